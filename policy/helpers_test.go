@@ -92,7 +92,7 @@ func play(t *testing.T, text string, script step) *policy.Result {
 	t.Helper()
 	r := scripted.Start(t, text)
 	script(r)
-	return r.Judge()
+	return judged(t, r)
 }
 
 // judgeLastCheck holds each scenario's last check to its judgement. head goes before each policy.

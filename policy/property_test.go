@@ -206,6 +206,9 @@ func TestKnowingLessNeverVerifies(t *testing.T) {
 			}
 			was = is
 		}
+		if *freezing {
+			judged(t, r)
+		}
 	}
 	for name := range lost {
 		if !lost[name] {

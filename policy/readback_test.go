@@ -146,7 +146,7 @@ func TestAReadbackIsRetriedUntilItsTimeIsUp(t *testing.T) {
 		if got := r.ReadBack(); got != want {
 			t.Errorf("%q: %d reads a second apart, want %d", within, got, want)
 		}
-		check := r.Judge().Checks[0]
+		check := judged(t, r).Checks[0]
 		wantFailureCiting(t, check, uint64(len(r.Records)))
 		if check.Key != "json.status" || check.Expected != `"Ready"` || check.Observed != `"Draft"` || check.Line != 2 {
 			t.Errorf("the failure is badly explained: %s", dump(check))

@@ -166,7 +166,7 @@ func TestFailuresCiteTheirEvidence(t *testing.T) {
 		r := scripted.Start(t, text)
 		sent := r.Send("POST /order", call{Reply: reply{Status: 500}})
 		r.Show(tab, "/", "<p>Saved</p>")
-		result := r.Judge()
+		result := judged(t, r)
 		wantFailureCiting(t, result.Checks[0], sent)
 		wantText(t, dump(result), `"verdict":"failed","cause":"mismatch","reason":"request.x failed`, "POST /order → 500")
 	})
@@ -176,7 +176,7 @@ func TestFailuresCiteTheirEvidence(t *testing.T) {
 			r.Send("GET "+path, call{})
 		}
 		nearest := r.Send("POST /orders", call{})
-		check := r.Judge().Checks[0]
+		check := judged(t, r).Checks[0]
 		if wantFailureCiting(t, check, nearest); len(check.Related) != 3 || check.Related[0].Record != nearest {
 			t.Errorf("the nearest request is not first of three: %s", dump(check.Related))
 		}
@@ -184,6 +184,6 @@ func TestFailuresCiteTheirEvidence(t *testing.T) {
 	t.Run("an order placed twice", func(t *testing.T) {
 		r := scripted.Start(t, text)
 		first, second := r.Send("POST /order", call{}), r.Send("POST /order", call{})
-		wantFailureCiting(t, r.Judge().Checks[0], first, second)
+		wantFailureCiting(t, judged(t, r).Checks[0], first, second)
 	})
 }
