@@ -18,7 +18,8 @@ import (
 	"strings"
 	"time"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/tomldoc"
 	"onlooker/proxy"
 	"onlooker/witness"
@@ -134,7 +135,7 @@ func parseConfig(path string, text []byte) (*config, error) {
 			}
 		}
 	}
-	if via, allowed := c.upstream.Via, c.upstream.AllowHosts; via != nil && allowed != nil && !evidence.MatchHost(allowed, via.Hostname()) {
+	if via, allowed := c.upstream.Via, c.upstream.AllowHosts; via != nil && allowed != nil && !webtext.MatchHost(allowed, via.Hostname()) {
 		doc.Errorf(doc.Root.Get("proxy").Get("upstream"), "%s is not in allow_hosts, so it may not be dialled; add it there", via.Hostname())
 	}
 	return c, doc.Err()
@@ -161,7 +162,7 @@ func (r configReader) listen(n *tomldoc.Node) string {
 	host, port, err := net.SplitHostPort(strings.TrimSpace(address))
 	if _, portErr := strconv.ParseUint(port, 10, 16); ok && (err != nil || portErr != nil) {
 		r.Errorf(n, `listen must be an address and a port, like "127.0.0.1:8899"; port 0 means any free one`)
-	} else if ok && !evidence.IsLoopback(host) {
+	} else if ok && !webtext.IsLoopback(host) {
 		r.Errorf(n, `listen must be on loopback, or anyone on the network could use your browser; write "127.0.0.1:%s"`, port)
 	}
 	if net.ParseIP(host) == nil {
@@ -174,7 +175,7 @@ func (r configReader) hosts(list *tomldoc.Node) []string {
 	hosts := []string{}
 	for _, n := range list.Items() {
 		host, ok := r.String(n)
-		if host = strings.TrimSpace(host); ok && !evidence.ValidHostPattern(host) {
+		if host = strings.TrimSpace(host); ok && !webtext.ValidHostPattern(host) {
 			r.Errorf(n, `%q is not a host; write a name or an address without scheme or port, like "example.com" or "*.example.com"`, host)
 		}
 		hosts = append(hosts, host)
@@ -194,7 +195,7 @@ func (r configReader) certificates(list *tomldoc.Node) (all []*x509.Certificate)
 			continue
 		}
 		found, _ := x509.ParseCertificates(data) // it may be DER
-		for block, rest := pem.Decode(evidence.DecodeText(data, "")); block != nil; block, rest = pem.Decode(rest) {
+		for block, rest := pem.Decode(webtext.DecodeText(data, "")); block != nil; block, rest = pem.Decode(rest) {
 			if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
 				found = append(found, certificate)
 			}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/witness"
 )
@@ -20,7 +22,7 @@ const maxOrigins = 4096
 type credentials struct {
 	mu       sync.Mutex
 	origins  map[string]*held
-	requests map[string]evidence.URL // where each request in flight went, for its Set-Cookie
+	requests map[string]webtext.URL // where each request in flight went, for its Set-Cookie
 }
 
 type held struct {
@@ -39,7 +41,7 @@ var (
 
 func (c *credentials) of(origin string) *held {
 	if c.origins == nil || c.origins[origin] == nil && len(c.origins) >= maxOrigins {
-		c.origins, c.requests = map[string]*held{}, map[string]evidence.URL{}
+		c.origins, c.requests = map[string]*held{}, map[string]webtext.URL{}
 	}
 	if c.origins[origin] == nil {
 		c.origins[origin] = &held{tokens: http.Header{}, traits: http.Header{}}
@@ -49,7 +51,7 @@ func (c *credentials) of(origin string) *held {
 
 // noteRequest must see a request before its secrets are removed.
 func (c *credentials) noteRequest(request *evidence.Request) {
-	u := evidence.ParseURL(request.URL)
+	u := webtext.ParseURL(request.URL)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	h := c.of(u.Origin)
@@ -73,7 +75,7 @@ func (c *credentials) noteRequest(request *evidence.Request) {
 	}
 }
 
-func (c *credentials) noteResponse(id string, header evidence.Header) {
+func (c *credentials) noteResponse(id string, header webtext.Header) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	u, known := c.requests[id]
@@ -103,11 +105,11 @@ func (c *credentials) noteResponse(id string, header evidence.Header) {
 // noteJar takes the browser's own store, which also has what scripts set and earlier days left.
 // An empty one changes nothing: what the browser last held still reads the record.
 func (c *credentials) noteJar(origin string, jar []witness.Cookie) {
-	u := evidence.ParseURL(origin)
+	u := webtext.ParseURL(origin)
 	var cookies []cookie
 	for _, k := range jar {
 		forHost := k.Domain == u.Host || k.Domain == "["+u.Host+"]" || strings.HasPrefix(k.Domain, ".") && strings.HasSuffix("."+u.Host, k.Domain)
-		if forHost && (!k.Secure || strings.HasPrefix(origin, "https") || evidence.IsLoopback(u.Host)) {
+		if forHost && (!k.Secure || strings.HasPrefix(origin, "https") || webtext.IsLoopback(u.Host)) {
 			cookies = append(cookies, cookie{k.Name, k.Value, k.Path})
 		}
 	}
@@ -140,7 +142,7 @@ type signIn struct {
 // fingerprint is the same for the same credentials, and empty for none.
 func (s signIn) fingerprint() string {
 	var lines []string
-	for _, f := range evidence.NewHeader(s.secret) {
+	for _, f := range webtext.NewHeader(s.secret) {
 		parts := strings.Split(f.Value, "; ")
 		slices.Sort(parts)
 		lines = append(lines, f.Name+"="+strings.Join(parts, ";"))
@@ -149,7 +151,7 @@ func (s signIn) fingerprint() string {
 }
 
 func (c *credentials) forURL(url string) signIn {
-	u := evidence.ParseURL(url)
+	u := webtext.ParseURL(url)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	h := c.of(u.Origin)

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+
 	"onlooker/policy"
 )
 
@@ -63,7 +64,7 @@ func (e Expectations) policy(pageOrigin string) ([]byte, error) {
 		if text != "" {
 			fmt.Fprintf(&body, "body = %s\n", policy.Quote(text))
 		}
-		if origin := evidence.ParseURL(get).Origin; origin != "" && e.Origin == "" && !slices.Contains(origins, origin) {
+		if origin := webtext.ParseURL(get).Origin; origin != "" && e.Origin == "" && !slices.Contains(origins, origin) {
 			origins = append(origins, origin)
 		}
 	}

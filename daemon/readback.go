@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
@@ -144,7 +146,7 @@ func (s *session) get(ctx context.Context, address, accept string, with signIn, 
 	if _, err := io.Copy(capture, io.LimitReader(response.Body, evidence.MaxBody+1)); err != nil {
 		lost = "the response was cut off"
 	}
-	read.Status, read.Header = response.StatusCode, evidence.NewHeader(response.Header)
+	read.Status, read.Header = response.StatusCode, webtext.NewHeader(response.Header)
 	read.Body = capture.Body(read.Header, lost)
 	return nil
 }
@@ -217,7 +219,7 @@ func (s *session) takeBaselines(ctx context.Context) {
 // holdForBaselines holds a write, or a socket that could carry one, while the baselines are read again.
 func (s *session) holdForBaselines(request *evidence.Request) {
 	mayChange := !evidence.IsSafe(request.Method) || strings.EqualFold(request.Header.Get("Upgrade"), "websocket")
-	if s.policy == nil || !mayChange || !slices.Contains(s.policy.Origins(), evidence.ParseURL(request.URL).Origin) {
+	if s.policy == nil || !mayChange || !slices.Contains(s.policy.Origins(), webtext.ParseURL(request.URL).Origin) {
 		return
 	}
 	b := &s.baselines

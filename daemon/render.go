@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/proxy"
 	"onlooker/witness"
@@ -53,7 +55,7 @@ func (s *session) startRenderer(ctx context.Context) (err error) {
 		},
 		Amend: func(request *http.Request) {
 			request.Header.Set("Cache-Control", "no-cache")
-			if v := r.visit.Load(); v != nil && evidence.ParseURL(request.URL.Scheme+"://"+request.URL.Host).Origin == v.origin {
+			if v := r.visit.Load(); v != nil && webtext.ParseURL(request.URL.Scheme+"://"+request.URL.Host).Origin == v.origin {
 				maps.Copy(request.Header, v.with.traits)
 				for name, values := range v.with.secret {
 					if request.Header.Get(name) == "" {
@@ -92,7 +94,7 @@ func (s *session) render(ctx context.Context, address string, with signIn, read 
 		return err
 	}
 	r.observer.Sync(ctx)
-	v := &visit{origin: evidence.ParseURL(address).Origin, with: with, inFlight: map[string]*evidence.Request{}}
+	v := &visit{origin: webtext.ParseURL(address).Origin, with: with, inFlight: map[string]*evidence.Request{}}
 	r.visit.Store(v)
 	defer r.visit.Store(nil)
 	// A page with an error status fails to load, and is an answer all the same.

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"onlooker/internal/webtext"
+
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/chromedp"
@@ -147,7 +149,7 @@ func TestParallelRunsHoldOnlyTheirOwnTraffic(t *testing.T) {
 	wg.Wait()
 	for i := range runs {
 		for _, r := range expect(t, outcomes[i], errs[i], verified, nil).Stretch.Records {
-			if r.Request != nil && evidence.ParseURL(r.Request.URL).Origin == shop.url && r.Request.URL != fmt.Sprint(shop.url, "/page/", i) {
+			if r.Request != nil && webtext.ParseURL(r.Request.URL).Origin == shop.url && r.Request.URL != fmt.Sprint(shop.url, "/page/", i) {
 				t.Errorf("run %d holds %s", i, r.Request.URL)
 			}
 		}

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 	"onlooker/witness"
@@ -54,7 +56,7 @@ func (v Verification) check(home Home, pageOrigin string) (_ checked, err error)
 // VerifyURL opens a page in a browser of our own, looks until the criteria hold, and judges.
 // When ctx ends it stops looking, and still judges.
 func (h *Host) VerifyURL(ctx context.Context, url string, v Verification, report func(Progress)) (*Outcome, error) {
-	u := evidence.ParseURL(url)
+	u := webtext.ParseURL(url)
 	if !u.IsWeb() {
 		return nil, fmt.Errorf("%q is not a web address; write it with http:// or https://", url)
 	}
@@ -116,7 +118,7 @@ func (h *Host) VerifyCDP(ctx context.Context, address string, v Verification, re
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
-	if allowed, host := h.config.Load().upstream.AllowHosts, evidence.ParseURL(address).Host; allowed != nil && !evidence.MatchHost(allowed, host) {
+	if allowed, host := h.config.Load().upstream.AllowHosts, webtext.ParseURL(address).Host; allowed != nil && !webtext.MatchHost(allowed, host) {
 		return nil, fmt.Errorf("%s is not in proxy.allow_hosts; add it there to let it be reached", host)
 	}
 	connecting, cancel := context.WithTimeout(ctx, readTimeout)
@@ -184,7 +186,7 @@ func (s *station) attach(ctx context.Context, endpoint string, v Verification) (
 	if err != nil {
 		return nil, err
 	}
-	terms, err := v.check(s.host.home, evidence.ParseURL(tab.URL).Origin)
+	terms, err := v.check(s.host.home, webtext.ParseURL(tab.URL).Origin)
 	if err != nil {
 		return nil, err
 	}
@@ -202,7 +204,7 @@ func (s *station) attach(ctx context.Context, endpoint string, v Verification) (
 // noteUnseenPages records the past of each tab as a gap of its own. What a tab shows now is known, so
 // a check of that can still fail; one gap over all tabs would leave it in doubt.
 func (s *station) noteUnseenPages(tabs []witness.Tab, origins []string) {
-	tabs = slices.DeleteFunc(tabs, func(tab witness.Tab) bool { return !slices.Contains(origins, evidence.ParseURL(tab.URL).Origin) })
+	tabs = slices.DeleteFunc(tabs, func(tab witness.Tab) bool { return !slices.Contains(origins, webtext.ParseURL(tab.URL).Origin) })
 	if len(tabs) == 0 {
 		tabs = []witness.Tab{{}}
 	}
@@ -217,7 +219,7 @@ func chooseTab(tabs []witness.Tab, v Verification) (witness.Tab, error) {
 	var listing string
 	var fitting []witness.Tab
 	for _, tab := range tabs {
-		if u := evidence.ParseURL(tab.URL); u.IsWeb() {
+		if u := webtext.ParseURL(tab.URL); u.IsWeb() {
 			listing += fmt.Sprintf("\n  %s%s  %q", u.Origin, u.Path, tab.Title)
 			if strings.Contains(tab.URL, v.Page) || strings.Contains(tab.Title, v.Page) {
 				fitting = append(fitting, tab)
@@ -226,7 +228,7 @@ func chooseTab(tabs []witness.Tab, v Verification) (witness.Tab, error) {
 	}
 	needsOrigin := v.PolicyName == "" && v.Expect.Origin == ""
 	otherOrigin := func(tab witness.Tab) bool {
-		return evidence.ParseURL(tab.URL).Origin != evidence.ParseURL(fitting[0].URL).Origin
+		return webtext.ParseURL(tab.URL).Origin != webtext.ParseURL(fitting[0].URL).Origin
 	}
 	switch {
 	case len(fitting) == 0 && v.Page != "":

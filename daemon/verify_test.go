@@ -11,10 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/chromedp/chromedp"
 
 	"onlooker/daemon"
-	"onlooker/internal/evidence"
 	"onlooker/internal/testkit"
 	"onlooker/policy"
 	"onlooker/witness"
@@ -68,7 +69,7 @@ func TestVerifyURL(t *testing.T) {
 	host, shop := embed(t), newShop(t, byCookie)
 	t.Run("a storage state signs the browser and the readback in", func(t *testing.T) {
 		identity := &witness.Identity{
-			Cookies: []witness.Cookie{{Name: "sid", Value: shop.session, Domain: evidence.ParseURL(shop.url).Host, Path: "/", Expires: -1, HTTPOnly: true}},
+			Cookies: []witness.Cookie{{Name: "sid", Value: shop.session, Domain: webtext.ParseURL(shop.url).Host, Path: "/", Expires: -1, HTTPOnly: true}},
 			Origins: []witness.Storage{{Origin: shop.url, LocalStorage: []witness.Item{{Name: "desk", Value: "north"}}}}}
 		outcome, err := host.VerifyURL(t.Context(), shop.url+"/app", daemon.Verification{Terms: daemon.Terms{Identity: identity}, Watch: testkit.Patience,
 			Expect: daemon.Expectations{Text: []string{"Draft for north"}, Readback: []string{"/api/orders/1=Draft"}, NoErrors: true}}, unheard)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -71,7 +73,7 @@ func (v *visit) note(record evidence.Record) {
 // carriesData reports whether the page could be showing less than the record for want of a request's answer.
 func (v *visit) carriesData(request *evidence.Request) bool {
 	decorative := []string{"image", "font", "audio", "video", "manifest"}
-	return evidence.ParseURL(request.URL).Origin == v.origin && !slices.Contains(decorative, request.Header.Get("Sec-Fetch-Dest"))
+	return webtext.ParseURL(request.URL).Origin == v.origin && !slices.Contains(decorative, request.Header.Get("Sec-Fetch-Dest"))
 }
 
 // settle waits until the page has been still between two looks. A silent network is not enough: a

@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/tomldoc"
 )
 
@@ -186,7 +187,7 @@ func (c *compiler) origins(n *tomldoc.Node) {
 			return ref.value
 		}))
 		parsed, err := url.Parse(text)
-		u := evidence.ParseURL(text)
+		u := webtext.ParseURL(text)
 		switch {
 		case c.faults() > faults:
 		case err != nil || !u.IsWeb() || u.Host == "" || strings.Contains(u.Host, "*") || !validPort(parsed.Port()):

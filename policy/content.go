@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -31,7 +33,7 @@ func embeddedJSON(text string) *content { return &content{data: []byte(text)} }
 
 func (c *content) decoded() []byte {
 	if c.text == nil {
-		c.text = evidence.DecodeText(c.data, c.contentType)
+		c.text = webtext.DecodeText(c.data, c.contentType)
 	}
 	return c.text
 }
@@ -39,7 +41,7 @@ func (c *content) decoded() []byte {
 // json returns the body's readings as JSON, or why there are none.
 func (c *content) json() ([]any, error) {
 	if c.documents == nil && c.notJSON == nil {
-		c.documents, c.notJSON = evidence.ParseJSON(c.decoded())
+		c.documents, c.notJSON = webtext.ParseJSON(c.decoded())
 	}
 	return c.documents, c.notJSON
 }
@@ -47,7 +49,7 @@ func (c *content) json() ([]any, error) {
 // jsonFor returns as much of the body's readings as a path looks at.
 func (c *content) jsonFor(path *jsonPath) ([]any, error) {
 	if path.query == nil && c.documents == nil && c.notJSON == nil {
-		return evidence.ParseMember(c.decoded(), path.text)
+		return webtext.ParseMember(c.decoded(), path.text)
 	}
 	return c.json()
 }
@@ -73,7 +75,7 @@ func (c *content) findJSON(f *field) []found {
 	if err != nil {
 		// A form or a page has no JSON fields. What was meant as JSON and is broken may have any.
 		text := bytes.TrimSpace(c.decoded())
-		media := evidence.MediaType(c.contentType)
+		media := webtext.MediaType(c.contentType)
 		if len(text) > 0 && (text[0] == '{' || text[0] == '[' || evidence.IsTag(string(text)) || strings.Contains(media, "json")) {
 			return []found{foundNothingSure(unseen("the body cannot be read as JSON: " + clip(err.Error(), shownLength)))}
 		}
@@ -92,7 +94,7 @@ func (c *content) findForm(name, pageCharset string) found {
 	if c.missing != "" {
 		return foundNothingSure(unseen(c.missing))
 	}
-	pairs, err := evidence.ParseForm(c.data, c.contentType, pageCharset)
+	pairs, err := webtext.ParseForm(c.data, c.contentType, pageCharset)
 	if err != nil {
 		return foundNothingSure(unseen("the form cannot be read: " + clip(err.Error(), shownLength)))
 	}

@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -77,8 +79,8 @@ func excerpt(text, wanted string) string {
 }
 
 // shortURL leaves out the origin where it can only be the application's.
-func shortURL(u evidence.URL, p *Policy) string {
-	target := clip(strings.ToValidUTF8(evidence.Unescape(u.Target()), "\ufffd"), shownLength)
+func shortURL(u webtext.URL, p *Policy) string {
+	target := clip(strings.ToValidUTF8(webtext.Unescape(u.Target()), "\ufffd"), shownLength)
 	if len(p.origins) == 1 && p.inOrigin(u) {
 		return target
 	}
@@ -87,7 +89,7 @@ func shortURL(u evidence.URL, p *Policy) string {
 
 // shortAddress is shortURL with the fragment, by which some pages choose what to show.
 func shortAddress(address string, p *Policy) string {
-	return shortURL(evidence.ParseURL(address), p) + clip(fragment(address), shownLength)
+	return shortURL(webtext.ParseURL(address), p) + clip(fragment(address), shownLength)
 }
 
 func requestLine(x *evidence.Exchange, p *Policy) string {

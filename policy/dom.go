@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"github.com/andybalholm/cascadia"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
@@ -79,7 +81,7 @@ var (
 
 // parseHTML reads a page that no browser has laid out, so only its markup can hide an element.
 func parseHTML(text []byte, contentType string) *dom {
-	switch media := evidence.MediaType(contentType); {
+	switch media := webtext.MediaType(contentType); {
 	case media == "", strings.HasSuffix(media, "html"):
 	case strings.HasSuffix(media, "xml"): // HTML would take these for comments
 		text = characterData.ReplaceAllFunc(text, func(section []byte) []byte {

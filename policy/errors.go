@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
 )
@@ -79,7 +81,7 @@ func (r *errorsRule) excusing(x *evidence.Exchange) []*deferred[*selector] {
 }
 
 func (r *errorsRule) aboutUnseenRequest(j *judge, line *evidence.Console) bool {
-	u := evidence.ParseURL(line.Source)
+	u := webtext.ParseURL(line.Source)
 	return j.inOrigin(u) && u.Path != "/favicon.ico" && !j.history.Session.Proxied
 }
 

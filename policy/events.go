@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
 )
@@ -109,7 +111,7 @@ var messageEvents = &eventKind{name: "message", reach: evidence.ReachMessages,
 		}
 		for _, record := range j.history.Of(evidence.KindMessage) {
 			m := record.Message
-			handshake := &evidence.Exchange{Request: &evidence.Request{Method: http.MethodGet}, URL: evidence.ParseURL(m.URL)}
+			handshake := &evidence.Exchange{Request: &evidence.Request{Method: http.MethodGet}, URL: webtext.ParseURL(m.URL)}
 			name := foundText()
 			if m.Event != "" {
 				name, handshake.Request.Method = foundText(m.Event), cmp.Or(methods[m.ID], http.MethodGet)
@@ -143,7 +145,7 @@ var actionEvents = &eventKind{name: "action", reach: evidence.ReachActions, anyw
 		meansAnywhere := r.max == 0 || slices.ContainsFunc(r.fields, func(f *field) bool { return f.source == "url" })
 		for _, record := range j.history.Of(evidence.KindAction) {
 			a, selected := record.Action, isYes
-			if u := evidence.ParseURL(a.URL); !meansAnywhere && a.Kind != evidence.ActionNavigate && u.IsWeb() && !j.inOrigin(u) {
+			if u := webtext.ParseURL(a.URL); !meansAnywhere && a.Kind != evidence.ActionNavigate && u.IsWeb() && !j.inOrigin(u) {
 				selected = ambiguous("it was done on " + u.Origin + ", outside origin; give url to say where it counts")
 			}
 			events = append(events, event{record: record.N, selected: selected, describe: a.Describe(), values: map[string]found{
@@ -161,7 +163,7 @@ var dialogEvents = &eventKind{name: "dialog", reach: evidence.ReachActions,
 			d := record.Dialog
 			i, isOpen := open[d.Tab]
 			if d.Accepted == nil || !isOpen {
-				u := evidence.ParseURL(d.URL)
+				u := webtext.ParseURL(d.URL)
 				i, open[d.Tab] = len(events), len(events)
 				events = append(events, event{record: record.N, selected: known(j.inOrigin(u) || !u.IsWeb()), describe: d.Type + " " + show(d.Text),
 					values: map[string]found{"type": foundText(d.Type), "text": foundText(d.Text),
@@ -196,7 +198,7 @@ var downloadEvents = &eventKind{name: "download", reach: evidence.ReachActions, 
 
 // downloaded finds the exchange that carried a download: the last of its URL to be answered before it began.
 func downloaded(j *judge, begun *evidence.Record, taken map[*evidence.Exchange]bool) *evidence.Body {
-	u := evidence.ParseURL(begun.Download.URL)
+	u := webtext.ParseURL(begun.Download.URL)
 	for _, x := range slices.Backward(j.history.Exchanges) {
 		if x.URL == u && x.Answered != 0 && x.Answered < begun.N && !taken[x] && x.Request.Method != http.MethodHead && !strings.HasPrefix(begun.Download.URL, "blob:") {
 			if taken[x] = true; x.Tampered() || x.Status() == http.StatusPartialContent {

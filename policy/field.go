@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"github.com/andybalholm/cascadia"
 
 	"onlooker/internal/evidence"
@@ -207,7 +209,7 @@ func (t tested) explain(o *outcome) {
 }
 
 // findPairs looks a name up in a query, a form or cookies.
-func findPairs(pairs []evidence.Pair, name string) found {
+func findPairs(pairs []webtext.Pair, name string) found {
 	f := foundText()
 	for _, p := range pairs {
 		if p.Name == name {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -14,8 +16,8 @@ func (j *judge) sawOrigin() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(j.history.Of(evidence.KindState), func(r *evidence.Record) bool { return j.inOrigin(evidence.ParseURL(r.State.URL)) }) ||
-		slices.ContainsFunc(j.history.Of(evidence.KindMessage), func(r *evidence.Record) bool { return j.inOrigin(evidence.ParseURL(r.Message.URL)) })
+	return slices.ContainsFunc(j.history.Of(evidence.KindState), func(r *evidence.Record) bool { return j.inOrigin(webtext.ParseURL(r.State.URL)) }) ||
+		slices.ContainsFunc(j.history.Of(evidence.KindMessage), func(r *evidence.Record) bool { return j.inOrigin(webtext.ParseURL(r.Message.URL)) })
 }
 
 const blindPrefix = "the session is blind: "

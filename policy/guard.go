@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -123,7 +125,7 @@ func (p *Policy) forAnyCapture(check *definition) (wide *selector, open []*field
 				}
 			}
 		}
-		if ready.truth == yes && !slices.ContainsFunc(narrow.query, func(q evidence.Pair) bool { return strings.Contains(q.Name+q.Value, captureMark) }) {
+		if ready.truth == yes && !slices.ContainsFunc(narrow.query, func(q webtext.Pair) bool { return strings.Contains(q.Name+q.Value, captureMark) }) {
 			widened.query = narrow.query
 		}
 		wide.patterns = append(wide.patterns, widened)
@@ -171,7 +173,7 @@ func (r *requestRule) doubtGuard(j *judge, o *outcome) {
 	}
 	for _, record := range j.history.Of(evidence.KindQuestion) {
 		if q := record.Question; o.truth != unknown && !released[q.Request] && r.matches(j,
-			&evidence.Exchange{Request: &evidence.Request{Method: q.Method}, URL: evidence.ParseURL(q.URL)}).truth != no {
+			&evidence.Exchange{Request: &evidence.Request{Method: q.Method}, URL: webtext.ParseURL(q.URL)}).truth != no {
 			o.answer, o.Hint = unsettled("a request is held for a person's answer"), "A person must answer in the dashboard: onlooker ui."
 			o.cite(record.N)
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
 )
@@ -49,7 +51,7 @@ func (v *view) find(f *field) []found {
 	case f.source == "url":
 		return []found{foundText(v.url)}
 	case f.source == "path":
-		return []found{foundText(decodePath(evidence.ParseURL(v.url).Path))}
+		return []found{foundText(decodePath(webtext.ParseURL(v.url).Path))}
 	case f.source == "title":
 		return []found{foundText(v.title)}
 	case v.state != nil:
@@ -111,7 +113,7 @@ func (r *pageRule) everShown(j *judge, tab *evidence.TabHistory) (glimpses []gli
 	selects := slices.ContainsFunc(r.fields, func(f *field) bool { return f.selector != nil })
 	for _, record := range tab.Views {
 		v := j.view(record)
-		if !j.inOrigin(evidence.ParseURL(v.url)) {
+		if !j.inOrigin(webtext.ParseURL(v.url)) {
 			continue
 		}
 		t := testFields(r.fields, v)
@@ -134,9 +136,9 @@ func (r *pageRule) lastShown(j *judge, tab *evidence.TabHistory) (g glimpse, cou
 	if n := len(tab.Loads); n > 0 && (state == nil || tab.Loads[n-1].N > state.N) {
 		load := tab.Loads[n-1]
 		doubt := tested{answer: unseen("the tab loaded a page whose state could not be recorded")}
-		return glimpse{doubt, load, tab, load.Navigation.URL}, j.inOrigin(evidence.ParseURL(load.Navigation.URL))
+		return glimpse{doubt, load, tab, load.Navigation.URL}, j.inOrigin(webtext.ParseURL(load.Navigation.URL))
 	}
-	if state == nil || !j.inOrigin(evidence.ParseURL(state.State.URL)) {
+	if state == nil || !j.inOrigin(webtext.ParseURL(state.State.URL)) {
 		return glimpse{}, false
 	}
 	outdated := j.outdated(tab)
@@ -175,7 +177,7 @@ func (r *pageRule) judge(j *judge) outcome {
 		best := slices.MaxFunc(glimpses, func(a, b glimpse) int {
 			return cmp.Or(rank(a)-rank(b), b.misses-a.misses, cmp.Compare(a.record.N, b.record.N))
 		})
-		o.About, o.Observed = shortURL(evidence.ParseURL(best.url), j.Policy), ""
+		o.About, o.Observed = shortURL(webtext.ParseURL(best.url), j.Policy), ""
 		best.explain(&o)
 		o.cite(best.record.N)
 		switch o.truth {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
 )
@@ -16,7 +18,7 @@ type pattern struct {
 	origin  string   // "" for the application's
 	path    []rune
 	plain   string // the path up to its first wildcard
-	query   []evidence.Pair
+	query   []webtext.Pair
 }
 
 var (
@@ -28,7 +30,7 @@ var (
 
 // quoteInURL writes a value into a URL. One that starts it may be an origin, with a slash too many.
 func quoteInURL(ref reference) string {
-	if u := evidence.ParseURL(ref.value); u.IsWeb() && u.Target() == "/" && !strings.Contains(ref.before, "/") {
+	if u := webtext.ParseURL(ref.value); u.IsWeb() && u.Target() == "/" && !strings.Contains(ref.before, "/") {
 		return strings.TrimSuffix(ref.value, "/")
 	}
 	return valueInPattern.Replace(ref.value)
@@ -59,7 +61,7 @@ func (c *compiler) pattern(n *tomldoc.Node) *pattern {
 			c.Errorf(n, "%s is not a method; did you mean %s?", method, nearest)
 		}
 	}
-	u := evidence.ParseURL(strings.ReplaceAll(target, "#", "%23"))
+	u := webtext.ParseURL(strings.ReplaceAll(target, "#", "%23"))
 	switch {
 	case c.faults() > faults, c.captured == nil && strings.HasPrefix(target, captureStandIn) && len(c.needs) > 0:
 	case strings.Contains(u.Origin, "*"):
@@ -67,11 +69,11 @@ func (c *compiler) pattern(n *tomldoc.Node) *pattern {
 	case !strings.HasPrefix(u.Path, "/") || u.Origin != "" && !u.IsWeb():
 		c.Errorf(n, `%q is not a request; write a method and a path that starts with /, like "POST /api/orders/*"`, text)
 	}
-	p.text = strings.TrimSpace(strings.Join(p.methods, "|") + " " + evidence.Unescape(target))
-	p.origin, p.query = u.Origin, evidence.ParseQuery(u.Query, "")
+	p.text = strings.TrimSpace(strings.Join(p.methods, "|") + " " + webtext.Unescape(target))
+	p.origin, p.query = u.Origin, webtext.ParseQuery(u.Query, "")
 	path := trimSlash(u.Path)
 	p.plain, _, _ = strings.Cut(path, "*")
-	p.plain = evidence.Unescape(p.plain)
+	p.plain = webtext.Unescape(p.plain)
 	for i, span := range strings.Split(path, "**") {
 		if i > 0 {
 			p.path = append(p.path, anyText)
@@ -97,14 +99,14 @@ func decodePath(path string) string {
 	if !strings.Contains(path, "%") {
 		return path
 	}
-	return string(evidence.DecodeText([]byte(evidence.Unescape(path)), ""))
+	return string(webtext.DecodeText([]byte(webtext.Unescape(path)), ""))
 }
 
 func (p *pattern) matchesMethod(method string) bool {
 	return p.methods == nil || slices.Contains(p.methods, strings.ToUpper(method))
 }
 
-func (p *pattern) matchesOrigin(u evidence.URL, policy *Policy) bool {
+func (p *pattern) matchesOrigin(u webtext.URL, policy *Policy) bool {
 	return u.Origin == p.origin || p.origin == "" && policy.inOrigin(u)
 }
 
@@ -141,7 +143,7 @@ func (p *pattern) matchPath(raw string) answer {
 	return known(holds)
 }
 
-func (p *pattern) match(method string, u evidence.URL, charset string, policy *Policy) answer {
+func (p *pattern) match(method string, u webtext.URL, charset string, policy *Policy) answer {
 	if !p.matchesMethod(method) || !p.matchesOrigin(u, policy) {
 		return isNo
 	}
@@ -149,7 +151,7 @@ func (p *pattern) match(method string, u evidence.URL, charset string, policy *P
 	if result.truth == no || len(p.query) == 0 {
 		return result
 	}
-	query := evidence.ParseQuery(u.Query, charset)
+	query := webtext.ParseQuery(u.Query, charset)
 	for _, pair := range p.query {
 		var wanted any = pair.Value
 		if all := findPairs(p.query, pair.Name).values; len(all) > 1 {
@@ -162,7 +164,7 @@ func (p *pattern) match(method string, u evidence.URL, charset string, policy *P
 }
 
 // distance says how far a request is from the pattern, for finding the nearest misses.
-func (p *pattern) distance(method string, u evidence.URL, policy *Policy) int {
+func (p *pattern) distance(method string, u webtext.URL, policy *Policy) int {
 	const longest, wrongMethod, wrongOrigin = 120, 12, 20
 	distance := 0
 	if p.matchPath(u.Path).truth != yes {

@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/tomldoc"
 )
 
@@ -164,7 +165,7 @@ func (p *Policy) check(name string) *definition {
 	return nil
 }
 
-func (p *Policy) inOrigin(u evidence.URL) bool { return slices.Contains(p.origins, u.Origin) }
+func (p *Policy) inOrigin(u webtext.URL) bool { return slices.Contains(p.origins, u.Origin) }
 
 func (p *Policy) originList() string { return strings.Join(p.origins, ", ") }
 

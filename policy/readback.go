@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
 )
@@ -96,7 +98,7 @@ func (c *compiler) readbackURL(n *tomldoc.Node, render bool) string {
 		}
 		return quoteInURL(ref)
 	}))
-	u := evidence.ParseURL(text)
+	u := webtext.ParseURL(text)
 	switch {
 	case c.faults() > faults, len(c.policy.origins) == 0, len(c.unbound) > 0, wholeCapture && c.captured == nil:
 		return ""
@@ -107,7 +109,7 @@ func (c *compiler) readbackURL(n *tomldoc.Node, render bool) string {
 	case !c.policy.inOrigin(u):
 		c.Errorf(n, "get is outside the application; add %s to origin, or correct it", u.Origin)
 	}
-	if slices.ContainsFunc(strings.Split(evidence.Unescape(u.Path), "/"), func(s string) bool { return s == "." || s == ".." }) {
+	if slices.ContainsFunc(strings.Split(webtext.Unescape(u.Path), "/"), func(s string) bool { return s == "." || s == ".." }) {
 		c.Errorf(n, "get has . or .. in its path, which would read something else; write the path itself")
 	}
 	if render {
@@ -123,7 +125,7 @@ func escapeStrays(target string) string {
 	var out strings.Builder
 	for i := range len(target) {
 		c := target[i]
-		if c <= ' ' || c >= 0x7f || strings.IndexByte(`"<>\^`+"`{|}", c) >= 0 || c == '%' && evidence.Unescape(target[i:min(i+3, len(target))]) == target[i:min(i+3, len(target))] {
+		if c <= ' ' || c >= 0x7f || strings.IndexByte(`"<>\^`+"`{|}", c) >= 0 || c == '%' && webtext.Unescape(target[i:min(i+3, len(target))]) == target[i:min(i+3, len(target))] {
 			fmt.Fprintf(&out, "%%%02X", c)
 		} else {
 			out.WriteByte(c)
@@ -242,7 +244,7 @@ func (r *readbackRule) isRecord(j *judge, g *reading, asked []*field) (a answer,
 	switch status := read.Status; {
 	case read.Error != "":
 		return unsettled("the read got no answer: " + clip(read.Error, 2*shownLength)), "Judge again when the application is up."
-	case read.Credentials == "" && j.heldCredentials(evidence.ParseURL(r.url).Origin) && (status == http.StatusNotFound || g.mayBeEmptyList(r, asked)):
+	case read.Credentials == "" && j.heldCredentials(webtext.ParseURL(r.url).Origin) && (status == http.StatusNotFound || g.mayBeEmptyList(r, asked)):
 		return unsettled("it found nothing, but was read without the credentials that the browser held"), signInHint
 	case len(g.pages()) > 1 && status != http.StatusOK:
 		return unsettled(fmt.Sprintf("a later page of the list was answered %d", status)), "Judge again when the application answers."
@@ -276,7 +278,7 @@ func (r *readbackRule) isRecord(j *judge, g *reading, asked []*field) (a answer,
 // heldCredentials reports whether the browser had any for an origin, at any time in the session.
 func (j *judge) heldCredentials(origin string) bool {
 	return slices.ContainsFunc(j.history.Of(evidence.KindRead), func(r *evidence.Record) bool {
-		return r.Read.Credentials != "" && evidence.ParseURL(r.Read.URL).Origin == origin
+		return r.Read.Credentials != "" && webtext.ParseURL(r.Read.URL).Origin == origin
 	}) || slices.ContainsFunc(j.history.Exchanges, func(x *evidence.Exchange) bool {
 		return x.URL.Origin == origin && (x.Request.Header.Get("Cookie") != "" || x.Request.Header.Get("Authorization") != "" ||
 			x.Response != nil && x.Response.Header.Get("Set-Cookie") != "")

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -139,7 +141,7 @@ func (g *reading) redirect() string {
 }
 
 func samePath(a, b string) bool {
-	u, v := evidence.ParseURL(a), evidence.ParseURL(b)
+	u, v := webtext.ParseURL(a), webtext.ParseURL(b)
 	return u.Origin == v.Origin && trimSlash(decodePath(u.Path)) == trimSlash(decodePath(v.Path))
 }
 
@@ -160,9 +162,9 @@ func leftRoute(from, to string) bool {
 // sameRecord reports whether a redirect only tidies an address. Where the query names the page, as
 // in index.php?do=login, dropping a parameter leads somewhere else.
 func sameRecord(from, to string) bool {
-	kept := evidence.ParseQuery(evidence.ParseURL(to).Query, "")
-	return samePath(from, to) && !slices.ContainsFunc(evidence.ParseQuery(evidence.ParseURL(from).Query, ""),
-		func(p evidence.Pair) bool { return !slices.Contains(kept, p) })
+	kept := webtext.ParseQuery(webtext.ParseURL(to).Query, "")
+	return samePath(from, to) && !slices.ContainsFunc(webtext.ParseQuery(webtext.ParseURL(from).Query, ""),
+		func(p webtext.Pair) bool { return !slices.Contains(kept, p) })
 }
 
 // lastDocument is the last page's JSON, or nil.
@@ -184,7 +186,7 @@ func (g *reading) following(followRedirects bool) string {
 		next = g.nextPage()
 	}
 	looped := slices.ContainsFunc(g.steps, func(step *evidence.Record) bool { return step.Read.URL == next })
-	if looped || len(g.steps) >= maxSteps || evidence.ParseURL(next).Origin != evidence.ParseURL(g.source.url).Origin {
+	if looped || len(g.steps) >= maxSteps || webtext.ParseURL(next).Origin != webtext.ParseURL(g.source.url).Origin {
 		return ""
 	}
 	return next

@@ -3,6 +3,8 @@ package policy_test
 import (
 	"testing"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/testkit/scripted"
 )
@@ -63,7 +65,7 @@ func TestRequestKeysAndCounts(t *testing.T) {
 		{"one wrong key fails it", "query.q = 1\nresponse.json.id = 8", full, failed},
 		{"a wrong key outweighs an unknown one", "query.q = 2\nform.n = 1", send("POST /o?q=1", call{Lost: cutOff}), failed},
 		{"a multipart form is a form", "form.n = 1", send("POST /o", call{Body: multipart, Type: "multipart/form-data; boundary=b"}), verified},
-		{"a form is read in its charset", "form.n = 'é'", send("POST /o", call{Body: "n=%E9", Type: evidence.URLEncoded + "; charset=windows-1252"}), verified},
+		{"a form is read in its charset", "form.n = 'é'", send("POST /o", call{Body: "n=%E9", Type: webtext.URLEncoded + "; charset=windows-1252"}), verified},
 		{"JSON sent as plain text is JSON", "json.n = 1", send("POST /o", call{Body: `{"n":1}`, Type: "text/plain"}), verified},
 		{"a lost body is not an empty one", "form.n.exists = false", send("POST /o", call{Lost: cutOff}), gap},
 		{"a lost response is unknown under not", "response.body.not = 'error'", send("POST /o", call{Reply: reply{Lost: cutOff}}), gap},

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -33,11 +35,11 @@ func (j *judge) responseBody(x *evidence.Exchange) *evidence.Body {
 
 // version names one state of a resource, as a cache does.
 type version struct {
-	url       evidence.URL
+	url       webtext.URL
 	validator string
 }
 
-func versionOf(url evidence.URL, entityTag, modified string) version {
+func versionOf(url webtext.URL, entityTag, modified string) version {
 	if entityTag != "" {
 		return version{url, strings.TrimPrefix(entityTag, "W/")}
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
 )
@@ -153,7 +155,7 @@ func (s *exchangeSubject) findOne(f *field) found {
 		}
 		return foundText(s.Type())
 	case "query":
-		return findPairs(evidence.ParseQuery(s.URL.Query, s.Charset), f.key)
+		return findPairs(webtext.ParseQuery(s.URL.Query, s.Charset), f.key)
 	case "form":
 		return s.requestContent().findForm(f.key, s.Charset)
 	case "header":

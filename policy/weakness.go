@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -52,9 +54,9 @@ func (j *judge) boundsRequests() bool {
 func (j *judge) unproxied() bool {
 	session := j.history.Session
 	return !session.Proxied || slices.ContainsFunc(j.history.Exchanges, func(x *evidence.Exchange) bool {
-		return x.Route == evidence.RouteUnproxied && evidence.MatchHost(session.Tunnelled, x.URL.Host) && j.has(kindHosts)
+		return x.Route == evidence.RouteUnproxied && webtext.MatchHost(session.Tunnelled, x.URL.Host) && j.has(kindHosts)
 	}) || slices.ContainsFunc(j.watchedOrigins(), func(origin string) bool {
-		return evidence.MatchHost(session.Tunnelled, evidence.ParseURL(origin).Host)
+		return webtext.MatchHost(session.Tunnelled, webtext.ParseURL(origin).Host)
 	})
 }
 

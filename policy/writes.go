@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
 )
@@ -72,9 +74,9 @@ func (j *judge) expected(x *evidence.Exchange) answer {
 }
 
 // isNeighbour reports whether a URL is on another port or subdomain of the application's site.
-func (p *Policy) isNeighbour(u evidence.URL) bool {
+func (p *Policy) isNeighbour(u webtext.URL) bool {
 	return !p.inOrigin(u) && slices.ContainsFunc(p.origins, func(origin string) bool {
-		return evidence.SameSite(evidence.ParseURL(origin).Host, u.Host)
+		return webtext.SameSite(webtext.ParseURL(origin).Host, u.Host)
 	})
 }
 
@@ -112,7 +114,7 @@ func (writesRule) judge(j *judge) outcome {
 	}
 	var gaps []evidence.Span
 	for _, gap := range j.gaps(evidence.ReachRequests, nil) {
-		if u := evidence.ParseURL(gap.Origin); gap.Origin == "" || j.inOrigin(u) || j.isNeighbour(u) {
+		if u := webtext.ParseURL(gap.Origin); gap.Origin == "" || j.inOrigin(u) || j.isNeighbour(u) {
 			gaps = append(gaps, gap)
 		}
 	}
@@ -170,6 +172,6 @@ func (p *Policy) OnlyReads(request *evidence.Request, body *evidence.Body) bool 
 
 func unsent(request *evidence.Request, body *evidence.Body) (*evidence.Exchange, evidence.BodyMap) {
 	body.Seal()
-	x := &evidence.Exchange{Route: evidence.RouteNetwork, Proxied: true, Request: request, URL: evidence.ParseURL(request.URL), Upload: body}
+	x := &evidence.Exchange{Route: evidence.RouteNetwork, Proxied: true, Request: request, URL: webtext.ParseURL(request.URL), Upload: body}
 	return x, evidence.BodyMap{body.Digest: body.Data}
 }

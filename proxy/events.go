@@ -5,15 +5,17 @@ import (
 	"io"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
 // readEvents records server-sent events until the stream ends or cannot be read.
 func (x *exchange) readEvents(stream *lagReader, encodings []string) {
-	decoded, err := evidence.Decoder(stream, encodings)
+	decoded, err := webtext.Decoder(stream, encodings)
 	if err == nil {
 		defer decoded.Close()
-		err = evidence.ParseEvents(decoded, func(event string, data []byte) {
+		err = webtext.ParseEvents(decoded, func(event string, data []byte) {
 			x.record(evidence.Record{Message: &evidence.Message{ID: x.id, URL: x.url, Direction: evidence.Received,
 				Event: event, Body: evidence.NewBody(data, "")}})
 		})
@@ -26,7 +28,7 @@ func (x *exchange) readEvents(stream *lagReader, encodings []string) {
 
 // unreadable forwards the rest of a stream that can no longer be parsed, under a gap.
 func (x *exchange) unreadable(stream *lagReader, why error) {
-	gap := evidence.Gap{Key: x.id, Open: true, Since: time.Now(), Origin: evidence.ParseURL(x.url).Origin,
+	gap := evidence.Gap{Key: x.id, Open: true, Since: time.Now(), Origin: webtext.ParseURL(x.url).Origin,
 		Reach: []evidence.Reach{evidence.ReachMessages}, Reason: "the messages of " + x.url + " could not be read: " + why.Error()}
 	closed := gap
 	closed.Open = false

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -39,13 +41,13 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, scheme, host str
 	target := requestTarget(r)
 	x := &exchange{Proxy: p, id: p.newID(), url: scheme + "://" + host + target, w: w, r: r}
 	request := &evidence.Request{ID: x.id, Method: r.Method, URL: x.url}
-	if isHousekeeping(r, evidence.ParseURL(x.url)) {
+	if isHousekeeping(r, webtext.ParseURL(x.url)) {
 		request.Housekeeping = true
 		p.record(evidence.Record{Request: request})
 		x.fail(http.StatusForbidden, evidence.End{Error: "the browser's own housekeeping is not forwarded", Refused: true})
 		return
 	}
-	request.Header, request.HasBody = evidence.NewHeader(r.Header), r.ContentLength != 0
+	request.Header, request.HasBody = webtext.NewHeader(r.Header), r.ContentLength != 0
 	if request.HasBody {
 		x.upload = newUpload(x)
 		defer x.upload.drain()
@@ -137,7 +139,7 @@ func (x *exchange) outbound(scheme, host, target string) *http.Request {
 	to.RawQuery, to.ForceQuery = query, hasQuery
 	// Opaque is sent untouched, but one that starts with two slashes would be read as a host.
 	if to.Opaque = path; strings.HasPrefix(path, "//") {
-		to.Opaque, to.Path, to.RawPath = "", evidence.Unescape(path), path
+		to.Opaque, to.Path, to.RawPath = "", webtext.Unescape(path), path
 	}
 	header := x.r.Header // the record has its own copy
 	upgrade, wantsTrailers := header.Get("Upgrade"), strings.Contains(header.Get("Te"), "trailers")

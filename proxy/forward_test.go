@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"onlooker/internal/webtext"
+
 	"golang.org/x/net/http2"
 
 	"onlooker/internal/evidence"
@@ -297,7 +299,7 @@ func TestHousekeepingIsToldFromAPagesRequest(t *testing.T) {
 		{"an unlisted call", "https://new.googleapis.com/", http.Header{"Sec-Fetch-Site": {"none"}, "Sec-Fetch-Mode": {"no-cors"}}, true},
 		{"the same to another host", "https://localhost/", http.Header{"Sec-Fetch-Site": {"none"}, "Sec-Fetch-Mode": {"no-cors"}}, false},
 	} {
-		equal(t, c.name, isHousekeeping(&http.Request{Header: c.header}, evidence.ParseURL(c.url)), c.want)
+		equal(t, c.name, isHousekeeping(&http.Request{Header: c.header}, webtext.ParseURL(c.url)), c.want)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"onlooker/internal/webtext"
+
 	"github.com/gobwas/ws"
 
 	"onlooker/internal/evidence"
@@ -44,7 +46,7 @@ func FuzzEvents(f *testing.F) {
 	f.Add("data:\r\r\n\nid: 1\ndata:  x\r\r")
 	f.Fuzz(func(t *testing.T, stream string) {
 		events := func(r io.Reader) (all []string) {
-			if err := evidence.ParseEvents(r, func(event string, data []byte) { all = append(all, event, string(data)) }); err != nil {
+			if err := webtext.ParseEvents(r, func(event string, data []byte) { all = append(all, event, string(data)) }); err != nil {
 				t.Fatal(err)
 			}
 			return all

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // housekeeping lists what Chromium calls by itself whatever its flags say: a host, and how the path starts.
@@ -39,7 +39,7 @@ var googleHosts = []string{"*.google.com", "*.googleapis.com", "*.gstatic.com", 
 
 // isHousekeeping reports whether the browser made a request for itself. One that a page or a person
 // made is never housekeeping, even to the same address.
-func isHousekeeping(r *http.Request, to evidence.URL) bool {
+func isHousekeeping(r *http.Request, to webtext.URL) bool {
 	site := r.Header.Get("Sec-Fetch-Site")
 	if site != "" && site != "none" || r.Header.Get("Referer") != "" || r.Header.Get("Upgrade-Insecure-Requests") != "" {
 		return false
@@ -49,5 +49,5 @@ func isHousekeeping(r *http.Request, to evidence.URL) bool {
 			return true
 		}
 	}
-	return site == "none" && r.Header.Get("Sec-Fetch-Mode") == "no-cors" && evidence.MatchHost(googleHosts, to.Host)
+	return site == "none" && r.Header.Get("Sec-Fetch-Mode") == "no-cors" && webtext.MatchHost(googleHosts, to.Host)
 }

@@ -7,13 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
 const headDelay = 2 * time.Millisecond
 
 func (x *exchange) respond(response *http.Response) {
-	recorded := evidence.NewHeader(response.Header)
+	recorded := webtext.NewHeader(response.Header)
 	// Redaction changes the record's copy, and decoding needs the true values.
 	framing := slices.Clone(recorded)
 	x.record(evidence.Record{Response: &evidence.Response{ID: x.id, Status: response.StatusCode, Header: recorded}})
@@ -53,7 +55,7 @@ func (x *exchange) respond(response *http.Response) {
 	if err != nil {
 		end.Error, end.Cancelled = err.Error(), errors.Is(err, errClientGone) || x.r.Context().Err() != nil
 		lost = "the response was cut off"
-	} else if response.StatusCode == http.StatusPartialContent && len(evidence.ContentEncodings(framing)) > 0 {
+	} else if response.StatusCode == http.StatusPartialContent && len(webtext.ContentEncodings(framing)) > 0 {
 		lost = "it is only a range of an encoded body" // which may well decode, to a part or to nonsense
 	}
 	// Before the last bytes go: what the page does next then comes later in the journal, and any secret
@@ -73,7 +75,7 @@ func (x *exchange) respond(response *http.Response) {
 var errClientGone = errors.New("the client went away")
 
 // stream forwards a body as it comes, except for the last bytes read, which last sends.
-func (x *exchange) stream(response *http.Response, framing evidence.Header, capture *evidence.Capture) (last func(), err error) {
+func (x *exchange) stream(response *http.Response, framing webtext.Header, capture *evidence.Capture) (last func(), err error) {
 	control := http.NewResponseController(x.w)
 	left := response.ContentLength
 	next := func() ([]byte, error) {
@@ -101,8 +103,8 @@ func (x *exchange) stream(response *http.Response, framing evidence.Header, capt
 	if !impatience.Stop() {
 		<-flushed
 	}
-	if evidence.MediaType(framing.Get("Content-Type")) == "text/event-stream" && response.Body != http.NoBody {
-		x.readEvents(relay, evidence.ContentEncodings(framing))
+	if webtext.MediaType(framing.Get("Content-Type")) == "text/event-stream" && response.Body != http.NoBody {
+		x.readEvents(relay, webtext.ContentEncodings(framing))
 	}
 	err = relay.finish()
 	return func() {

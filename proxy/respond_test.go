@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -210,7 +212,7 @@ func TestParseEvents(t *testing.T) {
 	} {
 		for _, r := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
 			var got []string
-			equal(t, "the error", evidence.ParseEvents(r, func(event string, data []byte) { got = append(got, event+" "+string(data)) }), nil)
+			equal(t, "the error", webtext.ParseEvents(r, func(event string, data []byte) { got = append(got, event+" "+string(data)) }), nil)
 			equal(t, stream, got, want)
 		}
 	}

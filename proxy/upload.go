@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -19,7 +21,7 @@ const drainTime = time.Second
 // Its methods do nothing on nil, which is a request without a body.
 type upload struct {
 	x      *exchange
-	header evidence.Header
+	header webtext.Header
 
 	reading sync.Mutex
 	source  io.Reader
@@ -33,7 +35,7 @@ type upload struct {
 }
 
 func newUpload(x *exchange) *upload {
-	return &upload{x: x, header: evidence.NewHeader(x.r.Header), source: &stickyReader{source: x.r.Body}, left: x.r.ContentLength,
+	return &upload{x: x, header: webtext.NewHeader(x.r.Header), source: &stickyReader{source: x.r.Body}, left: x.r.ContentLength,
 		capture: evidence.NewCapture(x.r.ContentLength)}
 }
 

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // Settings say where requests may go and how.
@@ -70,7 +70,7 @@ func (u *Upstream) newTransport(settings Settings) *http.Transport {
 			return &eagerConn{Conn: conn}, nil
 		},
 		Proxy: func(r *http.Request) (*url.URL, error) {
-			if evidence.IsLoopback(r.URL.Hostname()) {
+			if webtext.IsLoopback(r.URL.Hostname()) {
 				return nil, nil
 			}
 			return settings.Via, nil
@@ -120,14 +120,14 @@ func (host notAllowedError) Error() string {
 }
 
 func (u *Upstream) allow(host string) error {
-	if allowed := u.current.Load().AllowHosts; allowed != nil && !evidence.MatchHost(allowed, host) {
+	if allowed := u.current.Load().AllowHosts; allowed != nil && !webtext.MatchHost(allowed, host) {
 		return notAllowedError(host)
 	}
 	return nil
 }
 
 func (u *Upstream) tunnels(host string) bool {
-	return evidence.MatchHost(u.current.Load().TunnelHosts, host)
+	return webtext.MatchHost(u.current.Load().TunnelHosts, host)
 }
 
 // RoundTrip sends a request as it is, and follows no redirect.
@@ -136,7 +136,7 @@ func (u *Upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	current := u.current.Load()
-	if current.Via != nil && r.URL.Scheme == "http" && r.URL.Opaque != "" && !evidence.IsLoopback(r.URL.Hostname()) {
+	if current.Via != nil && r.URL.Scheme == "http" && r.URL.Opaque != "" && !webtext.IsLoopback(r.URL.Hostname()) {
 		r.URL.Opaque = "//" + r.URL.Host + r.URL.Opaque // a proxy needs the whole URL
 	}
 	response, err := current.transport().RoundTrip(r)
@@ -150,7 +150,7 @@ func (u *Upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 func (u *Upstream) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: handshakeTimeout, Control: u.refuseReserved}
 	host, port, _ := net.SplitHostPort(address)
-	if !evidence.IsLoopback(host) || net.ParseIP(host) != nil {
+	if !webtext.IsLoopback(host) || net.ParseIP(host) != nil {
 		return dialer.DialContext(ctx, network, address)
 	}
 	// Browsers take every name under localhost to be this machine, without asking a resolver.
@@ -180,7 +180,7 @@ func (u *Upstream) dialTunnel(ctx context.Context, address string) (net.Conn, er
 		return nil, err
 	}
 	via := u.current.Load().Via
-	if via == nil || evidence.IsLoopback(host) {
+	if via == nil || webtext.IsLoopback(host) {
 		return u.dial(ctx, "tcp", address)
 	}
 	conn, err := u.dial(ctx, "tcp", via.Host)

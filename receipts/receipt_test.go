@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/klauspost/compress/zstd"
 
 	"onlooker/internal/evidence"
@@ -50,7 +52,7 @@ func session(saves int) []evidence.Record {
 		id := fmt.Sprint(i)
 		records = append(records,
 			evidence.Record{Request: &evidence.Request{ID: id, Method: "POST", URL: "http://app.test/orders", HasBody: true,
-				Header: evidence.Header{evidence.NewField("X-Name", "caf\xe9")}}},
+				Header: webtext.Header{webtext.NewField("X-Name", "caf\xe9")}}},
 			evidence.Record{Upload: &evidence.Upload{ID: id, Body: evidence.NewBody([]byte(`{"status":"Ready"}`), "application/json")}},
 			evidence.Record{Response: &evidence.Response{ID: id, Status: 200}},
 			evidence.Record{End: &evidence.End{ID: id, Body: evidence.NewBody([]byte("\xff\xfe\x00\x80"), "")}})

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/chromedp/cdproto/page"
 
 	"onlooker/internal/evidence"
@@ -75,7 +77,7 @@ func (o *Observer) activeTab(wanted func(*watched) bool) (active *watched) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, t := range o.targets() {
-		if t.kind == "page" && t.dialog == nil && evidence.ParseURL(t.url).IsWeb() && wanted(t) && (active == nil || t.usedAt.After(active.usedAt)) {
+		if t.kind == "page" && t.dialog == nil && webtext.ParseURL(t.url).IsWeb() && wanted(t) && (active == nil || t.usedAt.After(active.usedAt)) {
 			active = t
 		}
 	}

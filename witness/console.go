@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -37,7 +39,7 @@ func (o *Observer) worldCreated(t *watched, e *struct {
 	} `json:"context"`
 }) {
 	c := e.Context
-	t.worlds[c.ID] = &world{id: c.ID, uniqueID: c.UniqueID, origin: evidence.ParseURL(c.Origin).Origin, frame: c.AuxData.FrameID, ours: c.Name == o.world}
+	t.worlds[c.ID] = &world{id: c.ID, uniqueID: c.UniqueID, origin: webtext.ParseURL(c.Origin).Origin, frame: c.AuxData.FrameID, ours: c.Name == o.world}
 }
 
 func (*Observer) worldDestroyed(t *watched, e *struct {

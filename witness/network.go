@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"onlooker/internal/webtext"
+
 	"github.com/chromedp/cdproto/network"
 
 	"onlooker/internal/evidence"
@@ -38,12 +40,12 @@ func (h headers) get(name string) string {
 	return ""
 }
 
-func (h headers) evidence() evidence.Header {
+func (h headers) evidence() webtext.Header {
 	all := http.Header{}
 	for name, values := range h {
 		all[http.CanonicalHeaderKey(name)] = strings.Split(values, "\n")
 	}
-	return evidence.NewHeader(all)
+	return webtext.NewHeader(all)
 }
 
 type response struct {
@@ -89,7 +91,7 @@ func (o *Observer) requestSent(t *watched, e *requestEvent) {
 	} else if earlier != nil {
 		return // a worker's script is reported by both the page and the worker
 	}
-	to := evidence.ParseURL(e.Request.URL)
+	to := webtext.ParseURL(e.Request.URL)
 	if !to.IsWeb() || strings.HasPrefix(e.Request.URL, "blob:") {
 		return
 	}
@@ -97,7 +99,7 @@ func (o *Observer) requestSent(t *watched, e *requestEvent) {
 		write: !evidence.IsSafe(e.Request.Method), bodiless: e.Request.Method == http.MethodHead}
 	o.requests[r.id], o.contexts[to.Origin] = r, t.context
 	head := &evidence.Request{ID: r.id, Method: e.Request.Method, URL: r.url, Header: e.Request.Headers.evidence(), HasBody: e.Request.HasPostData,
-		Type: strings.ToLower(e.Type), Tab: t.tabID(), Initiator: evidence.ParseURL(e.DocumentURL).Origin}
+		Type: strings.ToLower(e.Type), Tab: t.tabID(), Initiator: webtext.ParseURL(e.DocumentURL).Origin}
 	if e.FrameID != head.Tab {
 		head.Frame = e.FrameID
 	}
@@ -195,7 +197,7 @@ func (o *Observer) loadingFinished(t *watched, e *requestIDEvent) {
 	r := o.requests[e.RequestID]
 	media := ""
 	if r != nil {
-		media = evidence.MediaType(r.contentType)
+		media = webtext.MediaType(r.contentType)
 	}
 	kind, _, _ := strings.Cut(media, "/")
 	switch {

@@ -3,6 +3,8 @@ package witness
 import (
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -48,7 +50,7 @@ func (o *Observer) navigationStarted(t *watched, e *frameURLEvent) {
 
 // noteNavigation records an action, unless a page asked for the navigation.
 func (o *Observer) noteNavigation(t *watched, url string) {
-	if !evidence.ParseURL(url).IsWeb() {
+	if !webtext.ParseURL(url).IsWeb() {
 		return
 	}
 	if popup := t.opener != "" && !t.everNavigated; !t.requested && !popup {
@@ -89,7 +91,7 @@ func (o *Observer) navigatedWithin(t *watched, e *frameURLEvent) {
 func (o *Observer) recordNavigation(t *watched, frame, url, request string) {
 	if t.isMainFrame(frame) {
 		frame = ""
-	} else if !evidence.ParseURL(url).IsWeb() {
+	} else if !webtext.ParseURL(url).IsWeb() {
 		return
 	}
 	const longest = 64 << 10 // a data: URL can be a whole file

@@ -13,10 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/chromedp/cdproto/target"
 	"github.com/go-json-experiment/json"
-
-	"onlooker/internal/evidence"
 )
 
 // browserPath is the relay's own endpoint. It stays the same when the browser behind it is replaced.
@@ -72,9 +72,9 @@ func (r *Relay) Close() {
 
 // foreign reports whether a request comes from a web page, or by a name that a page could have pointed at us.
 func (r *Relay) foreign(request *http.Request) bool {
-	host := evidence.ParseURL("http://" + request.Host).Host
+	host := webtext.ParseURL("http://" + request.Host).Host
 	origin := request.Header.Get("Origin")
-	return host != "localhost" && (net.ParseIP(host) == nil || !evidence.IsLoopback(host)) ||
+	return host != "localhost" && (net.ParseIP(host) == nil || !webtext.IsLoopback(host)) ||
 		origin != "" && origin != "http://"+request.Host || request.Header.Get("Sec-Fetch-Site") == "cross-site"
 }
 

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -177,7 +179,7 @@ func (o *Observer) snapshotTab(ctx context.Context, t *watched, always bool) {
 		var blank, blocked bool
 		// While a tab navigates it has no world of ours, or one that is about to go.
 		ready := o.await(ctx, func() bool {
-			w, blank, blocked = t.mainWorld(), t.gone || t.crashed || !evidence.ParseURL(t.url).IsWeb(), t.dialog != nil
+			w, blank, blocked = t.mainWorld(), t.gone || t.crashed || !webtext.ParseURL(t.url).IsWeb(), t.dialog != nil
 			return blank || blocked || w != nil && w != tried
 		})
 		if blank {

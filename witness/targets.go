@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/inspector"
@@ -49,7 +51,7 @@ func (t *watched) hasFrames() bool { return t.kind == "page" || t.kind == "ifram
 // origin is that of the target's own URL, or else of what holds it.
 func (t *watched) origin() string {
 	for ; t != nil; t = t.parent {
-		if origin := evidence.ParseURL(t.url).Origin; origin != "" {
+		if origin := webtext.ParseURL(t.url).Origin; origin != "" {
 			return origin
 		}
 	}
@@ -179,7 +181,7 @@ func (o *Observer) closeGap(t *watched) {
 func (o *Observer) awaitExisting(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	silent := func(t *watched) bool { return !t.answered && evidence.ParseURL(t.url).IsWeb() }
+	silent := func(t *watched) bool { return !t.answered && webtext.ParseURL(t.url).IsWeb() }
 	o.await(ctx, func() bool { return !slices.ContainsFunc(o.targets(), silent) })
 	o.locked(func() {
 		o.started = true

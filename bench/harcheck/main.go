@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/internal/har"
 )
@@ -144,7 +146,7 @@ func (t *tally) compare(where string, x *exchange, f flow) {
 			same(what, evidence.Digest(ours.Data), digest)
 		}
 	}
-	ours, theirs := evidence.ParseURL(x.url), evidence.ParseURL(fmt.Sprintf("%s://%s:%d%s", f.Request.Scheme, f.Request.Host, f.Request.Port, f.Request.Path))
+	ours, theirs := webtext.ParseURL(x.url), webtext.ParseURL(fmt.Sprintf("%s://%s:%d%s", f.Request.Scheme, f.Request.Host, f.Request.Port, f.Request.Path))
 	same("methods", x.method, f.Request.Method)
 	same("URLs", ours.Origin+ours.Path+"?"+ours.Query, theirs.Origin+theirs.Path+"?"+theirs.Query)
 	same("statuses", x.status, f.Response.Status)

@@ -10,10 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"github.com/spf13/cobra"
 
 	"onlooker/daemon"
-	"onlooker/internal/evidence"
 	"onlooker/policy"
 	"onlooker/witness"
 )
@@ -119,7 +120,7 @@ func readSmall(path string) ([]byte, error) {
 	if len(data) > limit {
 		return nil, fmt.Errorf("%s is larger than the limit of 32 MiB", path)
 	}
-	return evidence.DecodeText(data, ""), err
+	return webtext.DecodeText(data, ""), err
 }
 
 func readStorageState(path string) (*witness.Identity, error) {

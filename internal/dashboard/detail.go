@@ -13,6 +13,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"onlooker/internal/webtext"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"onlooker/internal/evidence"
@@ -99,7 +101,7 @@ func facts(pairs ...string) (list []report.Fact) {
 	return list
 }
 
-func headers(title string, header evidence.Header) section {
+func headers(title string, header webtext.Header) section {
 	s := section{Title: title}
 	for _, f := range header {
 		s.Fields = append(s.Fields, report.Fact{Name: f.Name, Value: f.Value})
@@ -133,7 +135,7 @@ func (d *describer) read(r *evidence.Record) []section {
 	sections := []section{{Title: "Readback", Fields: facts("request", "GET "+read.URL, "status", fmt.Sprint(read.Status), "error", read.Error,
 		"for", string(read.Purpose), "signed in", map[bool]string{true: "yes", false: "no"}[read.Credentials != ""])}}
 	var before section
-	address := evidence.ParseURL(read.URL)
+	address := webtext.ParseURL(read.URL)
 	for _, x := range d.history.Exchanges {
 		if x.Sent < r.N && x.URL == address && x.Request.Method == http.MethodGet && x.Status() == http.StatusOK && read.Landed == "" {
 			before = content(fmt.Sprintf("Before: as the agent got it, #%d", x.Sent), x.ResponseBody())
@@ -163,8 +165,8 @@ func (d *describer) body(title string, body *evidence.Body) section {
 		return s
 	}
 	var indented bytes.Buffer
-	text, media := evidence.DecodeText(data, body.Type), evidence.MediaType(body.Type)
-	switch pairs, _ := evidence.ParseForm(data, body.Type, ""); {
+	text, media := webtext.DecodeText(data, body.Type), webtext.MediaType(body.Type)
+	switch pairs, _ := webtext.ParseForm(data, body.Type, ""); {
 	case len(data) == 0:
 	case isWorthIndenting(text) && json.Indent(&indented, bytes.TrimSpace(text), "", "  ") == nil:
 		s.Text = indented.String()

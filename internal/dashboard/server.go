@@ -11,8 +11,9 @@ import (
 	"strconv"
 	"sync"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/daemon"
-	"onlooker/internal/evidence"
 	"onlooker/witness"
 )
 
@@ -71,7 +72,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} {
 		w.Header().Set(name, value)
 	}
-	host, origin := evidence.ParseURL("http://"+r.Host).Host, r.Header.Get("Origin")
+	host, origin := webtext.ParseURL("http://"+r.Host).Host, r.Header.Get("Origin")
 	switch {
 	case host != "localhost" && !net.ParseIP(host).IsLoopback(), origin != "" && origin != "http://"+r.Host:
 		http.Error(w, "onlooker: the dashboard answers only its own page, on this machine", http.StatusForbidden)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
@@ -39,7 +41,7 @@ func (r *run) findCaptures() {
 			}
 		}
 		addFromURL := func(address, from string) {
-			for _, m := range idInURL.FindAllStringSubmatch(evidence.ParseURL(address).Target(), -1) {
+			for _, m := range idInURL.FindAllStringSubmatch(webtext.ParseURL(address).Target(), -1) {
 				if !(field{name: strings.TrimSuffix(m[1], "=")}).names() && strings.HasSuffix(m[1], "=") && r.knownBefore(m[2], w.Sent) {
 					continue // a flag, such as saved=1
 				}
@@ -47,7 +49,7 @@ func (r *run) findCaptures() {
 			}
 		}
 		var answer []field
-		if documents, err := evidence.ParseJSON(r.text(w.ResponseBody())); err == nil {
+		if documents, err := webtext.ParseJSON(r.text(w.ResponseBody())); err == nil {
 			answer = slices.DeleteFunc(leaves(documents[0]), func(f field) bool { return anyIndex.MatchString(f.path) })
 			slices.SortStableFunc(answer, func(a, b field) int { return len(a.path) - len(b.path) })
 		}
@@ -106,7 +108,7 @@ func jsonSource(f field) string {
 }
 
 func (w *write) mentions(value string) bool {
-	return slices.Contains(strings.Split(evidence.Unescape(w.URL.Path), "/"), value) ||
+	return slices.Contains(strings.Split(webtext.Unescape(w.URL.Path), "/"), value) ||
 		slices.ContainsFunc(w.fields, func(f field) bool { return f.text == value && (f.names() || len(value) > 3) })
 }
 
@@ -136,7 +138,7 @@ func inString(text string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func (r *run) prefix(u evidence.URL) string {
+func (r *run) prefix(u webtext.URL) string {
 	if i := slices.Index(r.origins, u.Origin); i > 0 && r.edited != nil {
 		return u.Origin
 	} else if i > 0 {
@@ -156,7 +158,7 @@ func originName(i int) string {
 func (r *run) pattern(x *evidence.Exchange, captures bool) string {
 	segments := strings.Split(x.URL.Path, "/")
 	for i, raw := range segments {
-		segment := string(evidence.DecodeText([]byte(evidence.Unescape(raw)), ""))
+		segment := string(webtext.DecodeText([]byte(webtext.Unescape(raw)), ""))
 		stem, extension := segment, ""
 		if dot := strings.LastIndexByte(segment, '.'); dot > 0 {
 			stem, extension = segment[:dot], segment[dot:]

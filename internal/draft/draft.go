@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
@@ -84,7 +86,7 @@ func (r *run) heading(tasks []*write, accept []string) string {
 	goal := "Look at " + r.origins[0]
 	if len(tasks) > 0 {
 		last := tasks[len(tasks)-1]
-		goal = last.Request.Method + " " + evidence.Unescape(last.URL.Path)
+		goal = last.Request.Method + " " + webtext.Unescape(last.URL.Path)
 		if values := r.written(tasks); len(values) > 0 {
 			goal = fmt.Sprintf("Save %q", values[0])
 		}
@@ -224,7 +226,7 @@ func (r *run) requestCheck(w *write, keys []string) string {
 		comment = "# Sent when the agent " + action.Action.Describe() + ".\n"
 	}
 	keys = append(keys, fmt.Sprint("status = ", w.Status()))
-	if documents, err := evidence.ParseJSON(r.text(w.ResponseBody())); err == nil && w.field("json.query") != nil {
+	if documents, err := webtext.ParseJSON(r.text(w.ResponseBody())); err == nil && w.field("json.query") != nil {
 		if answer, _ := documents[0].(map[string]any); answer["errors"] == nil && answer["data"] != nil {
 			keys = append(keys, `response.json."$.errors[*]" = { count = 0 }`)
 		}
@@ -255,9 +257,9 @@ func (r *run) matchCount(keys []string) int {
 
 func (r *run) readOnlyChecks() string {
 	for _, record := range slices.Backward(r.history.Of(evidence.KindState)) {
-		if u := evidence.ParseURL(record.State.URL); slices.Contains(r.origins, u.Origin) && !evidence.HasTag(u.Path+record.State.Title) {
+		if u := webtext.ParseURL(record.State.URL); slices.Contains(r.origins, u.Origin) && !evidence.HasTag(u.Path+record.State.Title) {
 			return fmt.Sprintf("# The run changed nothing, so it is judged by where it ended. Add the text that it was to find.\n[page.end]\npath = %s\ntitle = %s\n",
-				policy.Quote(evidence.Unescape(u.Path)), policy.Quote(record.State.Title)) + r.lookup(u)
+				policy.Quote(webtext.Unescape(u.Path)), policy.Quote(record.State.Title)) + r.lookup(u)
 		}
 	}
 	for _, x := range slices.Backward(r.history.Exchanges) {
@@ -269,7 +271,7 @@ func (r *run) readOnlyChecks() string {
 }
 
 // lookup pins the query of the last page, which its path does not show.
-func (r *run) lookup(page evidence.URL) string {
+func (r *run) lookup(page webtext.URL) string {
 	for _, x := range r.history.Exchanges {
 		if keys := r.getKeys(x); x.URL == page && r.reached(x) && x.Status() == http.StatusOK && len(keys) > 1 {
 			return "\n[request.read]\n" + strings.Join(keys, "\n") + "\n"

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
@@ -43,7 +45,7 @@ func tomlKey(source, name string) string {
 
 func (r *run) fieldsOf(x *evidence.Exchange) []field {
 	var fields []field
-	add := func(source string, pairs []evidence.Pair) {
+	add := func(source string, pairs []webtext.Pair) {
 		count := map[string]int{}
 		for _, p := range pairs {
 			count[p.Name]++
@@ -55,18 +57,18 @@ func (r *run) fieldsOf(x *evidence.Exchange) []field {
 		}
 	}
 	if data, missing := x.RequestBody().Load(r.bodies); missing == "" {
-		if documents, err := evidence.ParseJSON(r.text(x.RequestBody())); err == nil {
+		if documents, err := webtext.ParseJSON(r.text(x.RequestBody())); err == nil {
 			fields = leaves(documents[0])
 			for i, f := range fields {
 				if m := mutation.FindStringSubmatch(f.text); f.key == "json.query" && m != nil && !inlineArgument.MatchString(f.text) {
 					fields[i].text, fields[i].operation = m[1], true
 				}
 			}
-		} else if pairs, err := evidence.ParseForm(data, x.RequestBody().Type, x.Charset); err == nil {
+		} else if pairs, err := webtext.ParseForm(data, x.RequestBody().Type, x.Charset); err == nil {
 			add("form", pairs)
 		}
 	}
-	add("query", evidence.ParseQuery(x.URL.Query, x.Charset))
+	add("query", webtext.ParseQuery(x.URL.Query, x.Charset))
 	return fields
 }
 

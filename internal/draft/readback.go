@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -47,7 +49,7 @@ func (r *run) identifiers(tasks []*write) (ids []string) {
 		segments := strings.Split(w.URL.Path, "/")
 		for i, segment := range segments {
 			addressed := i == len(segments)-1 && w.Request.Method != http.MethodPost && segment != ""
-			if segment = evidence.Unescape(segment); addressed || digits.MatchString(segment) && !apiVersion.MatchString(segment) {
+			if segment = webtext.Unescape(segment); addressed || digits.MatchString(segment) && !apiVersion.MatchString(segment) {
 				ids = append(ids, segment)
 			}
 		}
@@ -67,7 +69,7 @@ func (r *run) address(x *evidence.Exchange) string {
 	holds := true
 	refer := func(raw string) string {
 		stem, extension, dotted := strings.Cut(raw, ".")
-		text := r.repeatable(evidence.Unescape(stem), inString(stem), x.Sent)
+		text := r.repeatable(webtext.Unescape(stem), inString(stem), x.Sent)
 		if holds = holds && (text != "" || stem == ""); dotted {
 			text += "." + inString(extension)
 		}
@@ -91,7 +93,7 @@ func (r *run) address(x *evidence.Exchange) string {
 	if !holds {
 		return ""
 	}
-	return r.prefix(x.URL) + evidence.URL{Path: strings.Join(segments, "/"), Query: strings.Join(parameters, "&")}.Target()
+	return r.prefix(x.URL) + webtext.URL{Path: strings.Join(segments, "/"), Query: strings.Join(parameters, "&")}.Target()
 }
 
 // evidenceOf lists the values whose being stored shows that the task was done.
@@ -126,7 +128,7 @@ type view struct {
 func (r *run) view(x *evidence.Exchange, tasks []*write) *view {
 	v := &view{run: r, x: x, tasks: tasks, ids: r.identifiers(tasks), values: r.evidenceOf(tasks)}
 	for _, id := range v.ids {
-		if hasWord([]byte(evidence.Unescape(x.URL.Target())), id) {
+		if hasWord([]byte(webtext.Unescape(x.URL.Target())), id) {
 			v.own, v.fresh = true, v.fresh || r.generated(id, x.Sent) != nil
 		}
 	}
@@ -134,7 +136,7 @@ func (r *run) view(x *evidence.Exchange, tasks []*write) *view {
 		return v
 	}
 	v.body = r.text(x.ResponseBody())
-	if documents, err := evidence.ParseJSON(v.body); err == nil {
+	if documents, err := webtext.ParseJSON(v.body); err == nil {
 		v.document = documents
 	}
 	for _, earlier := range v.earlierAnswers() {

@@ -7,13 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
 
 func (v *view) jsonKeys() (keys []string) {
 	was := map[string]string{}
-	if documents, err := evidence.ParseJSON(v.was); err == nil {
+	if documents, err := webtext.ParseJSON(v.was); err == nil {
 		for _, f := range leaves(documents[0]) {
 			key, _ := v.stableKey(f)
 			was[key] = f.text
@@ -72,7 +74,7 @@ func (v *view) writtenIn(f field) (value, matcher string) {
 func (v *view) formerFields() map[string]string {
 	fields := map[string]string{}
 	for _, x := range v.earlierAnswers() {
-		if documents, err := evidence.ParseJSON(v.text(x.ResponseBody())); err == nil {
+		if documents, err := webtext.ParseJSON(v.text(x.ResponseBody())); err == nil {
 			for _, f := range leaves(documents[0]) {
 				if v.recordID(f.parent) != "" {
 					fields[f.name] = f.text

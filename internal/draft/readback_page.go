@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"golang.org/x/net/html"
 
 	"onlooker/internal/evidence"
@@ -22,7 +24,7 @@ func (v *view) pageKeys() []string {
 		for _, value := range v.values {
 			news := v.unheardOf(value) || v.was != nil && !hasWord(source.was, value) || v.fresh && source.key == "text"
 			echoed := source.key == "body" && hasWord(flash, value) ||
-				slices.ContainsFunc(evidence.ParseQuery(v.x.URL.Query, ""), func(p evidence.Pair) bool { return strings.Contains(p.Value, value) })
+				slices.ContainsFunc(webtext.ParseQuery(v.x.URL.Query, ""), func(p webtext.Pair) bool { return strings.Contains(p.Value, value) })
 			if news && !echoed && hasWord(source.is, value) {
 				return []string{source.key + " = " + policy.Quote(value)}
 			}

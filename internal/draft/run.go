@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
@@ -78,13 +80,13 @@ func (r *run) reached(x *evidence.Exchange) bool {
 
 // findOrigins takes the last page's origin, and any other of the same site that was written to.
 func (r *run) findOrigins() {
-	page := evidence.ParseURL(r.history.LastOrigin())
+	page := webtext.ParseURL(r.history.LastOrigin())
 	if page.Origin == "" {
 		return
 	}
 	r.origins = []string{page.Origin}
 	for _, x := range r.history.Exchanges {
-		if x.ToServer() && !evidence.IsSafe(x.Request.Method) && !slices.Contains(r.origins, x.URL.Origin) && evidence.SameSite(page.Host, x.URL.Host) {
+		if x.ToServer() && !evidence.IsSafe(x.Request.Method) && !slices.Contains(r.origins, x.URL.Origin) && webtext.SameSite(page.Host, x.URL.Host) {
 			r.origins = append(r.origins, x.URL.Origin)
 		}
 	}
@@ -95,7 +97,7 @@ func (r *run) text(body *evidence.Body) []byte {
 	if missing != "" {
 		return nil
 	}
-	return evidence.DecodeText(data, body.Type)
+	return webtext.DecodeText(data, body.Type)
 }
 
 // isData tells pages and API answers from the scripts and pictures around them.
@@ -103,7 +105,7 @@ func isData(x *evidence.Exchange) bool {
 	if x.Response == nil || x.ResponseBody() == nil {
 		return false
 	}
-	media := evidence.MediaType(x.ResponseBody().Type)
+	media := webtext.MediaType(x.ResponseBody().Type)
 	return strings.HasSuffix(media, "json") || strings.HasSuffix(media, "/xml") || slices.Contains([]string{"text/html", "text/plain", "text/csv"}, media)
 }
 
@@ -112,7 +114,7 @@ func (r *run) knownBefore(value string, n uint64) bool {
 	if _, searched := r.earlier[value]; !searched {
 		r.earlier[value] = evidence.Forever
 		for _, x := range r.history.Exchanges {
-			if evidence.IsSafe(x.Request.Method) && hasWord([]byte(evidence.Unescape(x.URL.Target())), value) {
+			if evidence.IsSafe(x.Request.Method) && hasWord([]byte(webtext.Unescape(x.URL.Target())), value) {
 				r.earlier[value] = min(r.earlier[value], x.Sent)
 			} else if isData(x) && x.Answered < r.earlier[value] && hasWord(r.text(x.ResponseBody()), value) {
 				r.earlier[value] = x.Answered

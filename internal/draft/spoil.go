@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
@@ -118,7 +120,7 @@ func (t *trial) taskWrites(result *policy.Result) (groups [][]*write) {
 
 func (t *trial) spoilWrite(writes []*write) {
 	w := writes[len(writes)-1]
-	line := w.Request.Method + " " + evidence.Unescape(w.URL.Path)
+	line := w.Request.Method + " " + webtext.Unescape(w.URL.Path)
 	fix := func(lines string) []string { return t.within(w, lines) }
 	each := func(change func(*spoiled, *write)) func(*spoiled) {
 		return func(c *spoiled) {
@@ -150,7 +152,7 @@ func (t *trial) redirected(w *write) (other *evidence.Exchange, key string) {
 	// Ids in the body come after those in the path, and the path is the surer sign.
 	ids := t.identifiers([]*write{w})
 	inPath := func(id string) int {
-		return btoi(slices.Contains(strings.Split(evidence.Unescape(w.URL.Path), "/"), id))
+		return btoi(slices.Contains(strings.Split(webtext.Unescape(w.URL.Path), "/"), id))
 	}
 	slices.SortStableFunc(ids, func(a, b string) int { return inPath(a) - inPath(b) })
 	for _, id := range slices.Backward(ids) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -115,14 +117,14 @@ func (c *spoiled) makeStale(r *run) {
 		case r.namesCreated(read.URL):
 			read.Status, read.Body = http.StatusNotFound, &evidence.Body{}
 		case read.Body != nil:
-			read.Body = c.keep(evidence.NewBody(r.withoutTasks(r.text(read.Body), read.Landed != ""), evidence.MediaType(read.Body.Type)))
+			read.Body = c.keep(evidence.NewBody(r.withoutTasks(r.text(read.Body), read.Landed != ""), webtext.MediaType(read.Body.Type)))
 		}
 	}
 }
 
 // namesCreated reports whether an address has an id in it that one of the task's writes brought about.
 func (r *run) namesCreated(address string) bool {
-	parts := strings.FieldsFunc(evidence.Unescape(evidence.ParseURL(address).Target()), func(c rune) bool { return strings.ContainsRune("/?&=.", c) })
+	parts := strings.FieldsFunc(webtext.Unescape(webtext.ParseURL(address).Target()), func(c rune) bool { return strings.ContainsRune("/?&=.", c) })
 	return slices.ContainsFunc(r.captures, func(c *capture) bool { return c.by.role == task && slices.Contains(parts, c.value) })
 }
 
@@ -139,7 +141,7 @@ func (r *run) withoutTasks(body []byte, isDOM bool) []byte {
 // earlierAnswer is what a baseline, or else the agent's own GET, got from a readback's address before the task.
 func (r *run) earlierAnswer(read *evidence.Read, before uint64) (status int, body *evidence.Body) {
 	for _, x := range r.history.Exchanges {
-		if x.Sent < before && x.URL == evidence.ParseURL(read.URL) && x.Request.Method == http.MethodGet && x.Status() == http.StatusOK && isData(x) && read.Landed == "" {
+		if x.Sent < before && x.URL == webtext.ParseURL(read.URL) && x.Request.Method == http.MethodGet && x.Status() == http.StatusOK && isData(x) && read.Landed == "" {
 			status, body = x.Status(), x.ResponseBody()
 		}
 	}
@@ -158,7 +160,7 @@ func withoutValues(body []byte, values []string, isDOM bool) []byte {
 	for _, value := range values {
 		stale = bytes.ReplaceAll(stale, []byte(value), []byte("stale"))
 	}
-	documents, err := evidence.ParseJSON(body)
+	documents, err := webtext.ParseJSON(body)
 	switch {
 	case !bytes.Equal(stale, body):
 		return stale

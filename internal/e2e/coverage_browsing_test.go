@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
 	"onlooker/internal/testkit"
@@ -114,7 +116,7 @@ func TestCoverageOfOrdinaryBrowsing(t *testing.T) {
 		"GET /orders.csv": "network 200", "GET /visited.csv": "network 200",
 	})
 	for _, x := range h.Exchanges {
-		if x.Tampered() || !evidence.IsLoopback(x.URL.Host) && x.Route != evidence.RouteHousekeeping {
+		if x.Tampered() || !webtext.IsLoopback(x.URL.Host) && x.Route != evidence.RouteHousekeeping {
 			t.Errorf("%s %s has the route %s", x.Request.Method, x.Request.URL, x.Route)
 		}
 	}

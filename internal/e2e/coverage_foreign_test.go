@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
 	"onlooker/internal/testkit"
@@ -88,7 +90,7 @@ message.tick = { event = "tick", count = 1 }
 	receipt = testkit.Receipt(t, outcome)
 	shown, silent := map[string]bool{}, false
 	for _, r := range receipt.History.Of(evidence.KindState) {
-		shown[evidence.ParseURL(r.State.URL).Path] = true
+		shown[webtext.ParseURL(r.State.URL).Path] = true
 	}
 	for _, gap := range receipt.Result.Gaps {
 		silent = silent || gap.Tab == stuck.id && strings.Contains(gap.Reason, "not answer")

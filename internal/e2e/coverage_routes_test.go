@@ -5,8 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/daemon"
-	"onlooker/internal/evidence"
 	"onlooker/internal/testkit"
 	"onlooker/policy"
 )
@@ -19,7 +20,7 @@ func coverageIntercept(tab coverageTab, site *coverageSite) {
 			Request   struct{ URL string }
 		}](m.Params)
 		method, params := "Fetch.continueRequest", coverageParams{"requestId": e.RequestID}
-		switch evidence.ParseURL(e.Request.URL).Path {
+		switch webtext.ParseURL(e.Request.URL).Path {
 		case "/mocked", "/altered":
 			method, params["responseCode"], params["body"] = "Fetch.fulfillRequest", 200, []byte("made up")
 		case "/status":

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/coder/websocket"
 
 	"onlooker/internal/evidence"
@@ -109,7 +111,7 @@ func (w *coverageWire) seen() (counts map[string]int, gaps []evidence.Gap) {
 	for _, r := range w.records {
 		switch {
 		case r.Request != nil:
-			counts[r.Request.Method+" "+evidence.ParseURL(r.Request.URL).Target()]++
+			counts[r.Request.Method+" "+webtext.ParseURL(r.Request.URL).Target()]++
 		case r.Console != nil:
 			counts[r.Console.Text]++
 		case r.Gap != nil:

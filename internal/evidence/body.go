@@ -3,11 +3,12 @@ package evidence
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"strings"
+
+	"onlooker/internal/webtext"
 )
 
 // MaxBody is how much of one body is kept, once decoded.
-const MaxBody = 32 << 20
+const MaxBody = webtext.MaxSize
 
 // TooLarge is the Lost of a body past MaxBody.
 const TooLarge = "it is larger than the 32 MiB that is kept of one body"
@@ -63,10 +64,4 @@ func (b *Body) Load(from Bodies) (data []byte, unknown string) {
 		return nil, "the body is no longer stored"
 	}
 	return data, ""
-}
-
-// MediaType returns a Content-Type's type in lower case, without parameters.
-func MediaType(contentType string) string {
-	media, _, _ := strings.Cut(contentType, ";")
-	return strings.ToLower(strings.TrimSpace(media))
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"onlooker/internal/webtext"
+
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 )
@@ -35,7 +37,7 @@ func compress(data []byte, encodings ...string) []byte {
 func captured(wire []byte, encoding string) *Body {
 	c := NewCapture(-1)
 	_, _ = c.Write(wire)
-	return c.Body(Header{NewField("content-encoding", encoding)}, "")
+	return c.Body(webtext.Header{webtext.NewField("content-encoding", encoding)}, "")
 }
 
 func TestEachEncodingIsReadWholeOrMarked(t *testing.T) {
@@ -137,7 +139,7 @@ func TestADecoderYieldsWhatWasFlushedWithoutWaitingForMore(t *testing.T) {
 		_ = z.(interface{ Flush() error }).Flush()
 		for _, wire := range [][]byte{flushed.Bytes(), compress([]byte(event), encoding)} {
 			rest, got := &starved{}, make([]byte, 100)
-			decoded, err := Decoder(io.MultiReader(bytes.NewReader(wire), rest), []string{strings.ToLower(encoding)})
+			decoded, err := webtext.Decoder(io.MultiReader(bytes.NewReader(wire), rest), []string{strings.ToLower(encoding)})
 			if err != nil {
 				t.Fatal(err)
 			}

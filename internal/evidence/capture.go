@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"onlooker/internal/webtext"
 )
 
 // Capture collects a body as it passes, up to the limit.
@@ -52,9 +54,9 @@ func (c *Capture) Release() {
 }
 
 // Body decodes what has been collected. lost says why it is not the whole body, if it is not.
-func (c *Capture) Body(h Header, lost string) *Body {
+func (c *Capture) Body(h webtext.Header, lost string) *Body {
 	body := &Body{Data: c.wire, Type: h.Get("Content-Type")}
-	if encodings := ContentEncodings(h); len(encodings) > 0 && len(c.wire) > 0 {
+	if encodings := webtext.ContentEncodings(h); len(encodings) > 0 && len(c.wire) > 0 {
 		var err error
 		c.decoded, err = decodeAll(c.wire, encodings)
 		body = NewBody(c.decoded, body.Type)
@@ -77,8 +79,8 @@ func (c *Capture) Body(h Header, lost string) *Body {
 
 // decodeAll undoes one encoding at a time, so that the limit bounds the work of the inner ones too.
 func decodeAll(data buffer, encodings []string) (_ buffer, err error) {
-	if len(encodings) > maxEncodings {
-		return nil, errTooManyEncodings
+	if len(encodings) > webtext.MaxEncodings {
+		return nil, webtext.ErrTooManyEncodings
 	}
 	for i, encoding := range slices.Backward(encodings) {
 		if data, err = decodeOnce(data, encoding); i > 0 && (err != nil || len(data) > MaxBody) {
@@ -90,7 +92,7 @@ func decodeAll(data buffer, encodings []string) (_ buffer, err error) {
 
 // decodeOnce stops soon after the limit.
 func decodeOnce(wire []byte, encoding string) (buffer, error) {
-	r, err := Decoder(bytes.NewReader(wire), []string{encoding})
+	r, err := webtext.Decoder(bytes.NewReader(wire), []string{encoding})
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"testing"
 
+	"onlooker/internal/webtext"
+
 	"pgregory.net/rapid"
 )
 
@@ -23,9 +25,9 @@ func TestCapturesThatReuseMemoryKeepTheirOwnBytes(t *testing.T) {
 		kept := map[*Body][]byte{}
 		for i := range 6 {
 			text := bytes.Repeat([]byte{byte(i), 'x', byte(i)}, rapid.IntRange(0, 30_000).Draw(t, "size"))
-			wire, header := text, Header{}
+			wire, header := text, webtext.Header{}
 			if rapid.Bool().Draw(t, "gzipped") {
-				wire, header = compress(text, "gzip"), Header{NewField("Content-Encoding", "gzip")}
+				wire, header = compress(text, "gzip"), webtext.Header{webtext.NewField("Content-Encoding", "gzip")}
 			}
 			c := NewCapture(rapid.SampledFrom([]int64{-1, 0, 100, int64(len(wire))}).Draw(t, "claimed length"))
 			forwarded := pass(c, bytes.NewReader(wire))

@@ -6,12 +6,14 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+
+	"onlooker/internal/webtext"
 )
 
 func sampleStretch(t *testing.T, bodies BodyMap) Stretch {
 	t.Helper()
 	s, err := Stretch{}.Extend([]Record{
-		{Request: &Request{ID: "1", Method: "POST", URL: "http://localhost/\n\"", Header: NewHeader(http.Header{"X-Name": {"caf\xe9"}})}},
+		{Request: &Request{ID: "1", Method: "POST", URL: "http://localhost/\n\"", Header: webtext.NewHeader(http.Header{"X-Name": {"caf\xe9"}})}},
 		{Upload: &Upload{ID: "1", Body: NewBody([]byte("\xff\xfe\x00\x80"), "")}},
 		{End: &End{ID: "1", Error: "not UTF-8: \xff"}},
 	}, bodies)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -76,7 +78,7 @@ func (w *writer) text(before, s string) {
 	*w = append(append(append(*w, '"'), s...), '"')
 }
 
-func (w *writer) header(h Header) (ok bool) {
+func (w *writer) header(h webtext.Header) (ok bool) {
 	before := `,"header":[{"name":`
 	for _, f := range h {
 		if f.Bytes != nil {

@@ -3,6 +3,8 @@ package evidence
 import (
 	"net/http"
 	"strings"
+
+	"onlooker/internal/webtext"
 )
 
 // Route says how a request was answered, going by both witnesses.
@@ -26,7 +28,7 @@ const (
 type Exchange struct {
 	Route    Route
 	Request  *Request
-	URL      URL
+	URL      webtext.URL
 	Upload   *Body // nil if not recorded; see Request.HasBody
 	Response *Response
 	End      *End
@@ -100,10 +102,10 @@ func (x *Exchange) Initiator() string {
 	if x.Page != nil && x.Page.Request.Initiator != "" {
 		return x.Page.Request.Initiator
 	}
-	if origin := ParseURL(x.Request.Header.Get("Origin")).Origin; origin != "" {
+	if origin := webtext.ParseURL(x.Request.Header.Get("Origin")).Origin; origin != "" {
 		return origin
 	}
-	return ParseURL(x.Request.Header.Get("Referer")).Origin
+	return webtext.ParseURL(x.Request.Header.Get("Referer")).Origin
 }
 
 // Type is the kind of resource (document, fetch, script and so on), or "" if unknown.
@@ -138,5 +140,5 @@ func (x *Exchange) Failure() string {
 // IsStream reports whether the exchange carries messages.
 func (x *Exchange) IsStream() bool {
 	return x.Status() == http.StatusSwitchingProtocols ||
-		x.Response != nil && MediaType(x.Response.Header.Get("Content-Type")) == "text/event-stream"
+		x.Response != nil && webtext.MediaType(x.Response.Header.Get("Content-Type")) == "text/event-stream"
 }

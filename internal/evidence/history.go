@@ -3,6 +3,8 @@ package evidence
 import (
 	"cmp"
 	"slices"
+
+	"onlooker/internal/webtext"
 )
 
 // History is a session's records, sorted by kind and with the two witnesses' accounts joined.
@@ -110,7 +112,7 @@ func (h *History) add(r *Record, accounts *accounts) {
 		if r.Navigation.Request != "" {
 			tab.Loads, tab.Closed = append(tab.Loads, r), 0
 		}
-		if ParseURL(r.Navigation.URL).IsWeb() {
+		if webtext.ParseURL(r.Navigation.URL).IsWeb() {
 			tab.Active = r.N
 		}
 	case r.Tab != nil && r.Tab.Event == TabFound:

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -78,7 +80,7 @@ func TestJoinPlacesGaps(t *testing.T) {
 	gap := func(g Gap) []Record { return []Record{{Gap: &g}} }
 	proxied := func() []Record { return sessionWith(Session{Proxied: true}) }
 	document := func(status int) []Record {
-		return changed(proxySaw("p", "GET /a", status), func(r *Request) { r.Header = Header{NewField("Sec-Fetch-Dest", "document")} })
+		return changed(proxySaw("p", "GET /a", status), func(r *Request) { r.Header = webtext.Header{webtext.NewField("Sec-Fetch-Dest", "document")} })
 	}
 	for _, c := range []struct {
 		name    string

@@ -1,6 +1,10 @@
 package evidence
 
-import "net/http"
+import (
+	"net/http"
+
+	"onlooker/internal/webtext"
+)
 
 // ExchangeHeader is added by the proxy to every response, so that the browser's account of a request
 // can be joined to the proxy's.
@@ -9,11 +13,11 @@ const ExchangeHeader = "X-Onlooker-Exchange"
 // Request is the head of a request. The proxy writes it before forwarding anything.
 type Request struct {
 	// ID ties the records of one exchange together. The browser keeps one ID across redirects.
-	ID      string `json:"id"`
-	Method  string `json:"method"`
-	URL     string `json:"url"`
-	Header  Header `json:"header,omitempty"`
-	HasBody bool   `json:"has_body,omitzero"`
+	ID      string         `json:"id"`
+	Method  string         `json:"method"`
+	URL     string         `json:"url"`
+	Header  webtext.Header `json:"header,omitempty"`
+	HasBody bool           `json:"has_body,omitzero"`
 	// Housekeeping marks a call that the browser made for itself.
 	Housekeeping bool `json:"housekeeping,omitzero"`
 
@@ -44,9 +48,9 @@ const (
 
 // Response is the head of a response.
 type Response struct {
-	ID     string `json:"id"`
-	Status int    `json:"status"`
-	Header Header `json:"header,omitempty"`
+	ID     string         `json:"id"`
+	Status int            `json:"status"`
+	Header webtext.Header `json:"header,omitempty"`
 
 	Source Source `json:"source,omitempty"`
 	// Exchange is the value of ExchangeHeader as the page received it.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+
+	"onlooker/internal/webtext"
 )
 
 // accounts holds what each witness said about each request, before they are joined.
@@ -19,7 +21,7 @@ func newAccounts() *accounts {
 }
 
 func (a *accounts) open(r *Record) *Exchange {
-	x := &Exchange{Request: r.Request, URL: ParseURL(r.Request.URL), Sent: r.N, Inherited: r.Restates != 0}
+	x := &Exchange{Request: r.Request, URL: webtext.ParseURL(r.Request.URL), Sent: r.N, Inherited: r.Restates != 0}
 	if r.Witness == ByBrowser {
 		x.Page = x
 		a.browser, a.hops[r.Request.ID] = append(a.browser, x), append(a.hops[r.Request.ID], x)
@@ -113,7 +115,7 @@ func (a *accounts) reconcile(proxied bool) []*Exchange {
 // for each one that the observer missed.
 func (a *accounts) applyIntercepts() (missed []*Exchange) {
 	for _, r := range a.intercepts {
-		url := ParseURL(r.Action.URL)
+		url := webtext.ParseURL(r.Action.URL)
 		var hit *Exchange
 		for _, hop := range a.hops[r.Action.Request] {
 			if hit == nil || hop.URL == url {
@@ -190,5 +192,5 @@ func (x *Exchange) headersWithheld() bool {
 
 // likeness is what both witnesses should agree on.
 func (x *Exchange) likeness() string {
-	return x.Request.Method + " " + x.URL.Origin + Unescape(x.URL.Target())
+	return x.Request.Method + " " + x.URL.Origin + webtext.Unescape(x.URL.Target())
 }

@@ -1,6 +1,10 @@
 package evidence
 
-import "time"
+import (
+	"time"
+
+	"onlooker/internal/webtext"
+)
 
 // Session opens a session and names its policy.
 type Session struct {
@@ -50,10 +54,10 @@ type Read struct {
 	// Credentials is a tag for the credentials sent, and empty if there were none.
 	Credentials string `json:"credentials,omitempty"`
 
-	Status int    `json:"status,omitzero"`
-	Header Header `json:"header,omitempty"`
-	Body   *Body  `json:"body,omitempty"`
-	Error  string `json:"error,omitempty"`
+	Status int            `json:"status,omitzero"`
+	Header webtext.Header `json:"header,omitempty"`
+	Body   *Body          `json:"body,omitempty"`
+	Error  string         `json:"error,omitempty"`
 	// Landed is where a rendered page ended up. Its Body is then a JSON array of Node.
 	Landed string `json:"landed,omitempty"`
 }

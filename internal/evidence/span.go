@@ -9,6 +9,8 @@ import (
 	"sort"
 	"strings"
 	"time"
+
+	"onlooker/internal/webtext"
 )
 
 // Forever is the end of a span that never closed.
@@ -82,9 +84,9 @@ func (h *History) impliedGaps() []Span {
 	for _, x := range h.Exchanges {
 		switch {
 		case x.Inherited:
-		case x.Route == RouteUnproxied && h.Session.Proxied && !MatchHost(h.Session.Tunnelled, x.URL.Host):
+		case x.Route == RouteUnproxied && h.Session.Proxied && !webtext.MatchHost(h.Session.Tunnelled, x.URL.Host):
 			reason := fmt.Sprintf("the browser reached %s around the proxy", x.URL.Origin)
-			if IsLoopback(x.URL.Host) {
+			if webtext.IsLoopback(x.URL.Host) {
 				reason += "; if it was not launched by onlooker, " + BypassHint
 			}
 			note(x, reason, ReachRequests, ReachMessages)
@@ -97,13 +99,13 @@ func (h *History) impliedGaps() []Span {
 	return spans
 }
 
-func (h *History) shownURLs() map[URL]bool {
-	shown := map[URL]bool{}
+func (h *History) shownURLs() map[webtext.URL]bool {
+	shown := map[webtext.URL]bool{}
 	for _, r := range h.Of(KindNavigation) {
-		shown[ParseURL(r.Navigation.URL)] = true
+		shown[webtext.ParseURL(r.Navigation.URL)] = true
 	}
 	for _, r := range h.Of(KindDownload) {
-		shown[ParseURL(r.Download.URL)] = true
+		shown[webtext.ParseURL(r.Download.URL)] = true
 	}
 	return shown
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"onlooker/internal/webtext"
 )
 
 // Standing follows a journal and keeps the records that a session opened now would inherit: open gaps,
@@ -56,7 +58,7 @@ func (s *Standing) Note(r *Record) {
 	case r.Navigation != nil && r.Navigation.Frame == "":
 		s.arrive(r.Navigation)
 	case r.Action != nil && r.Action.Kind == ActionIntercept && r.Action.Value != InterceptAborted:
-		s.kept[standingKey{"mock of " + ParseURL(r.Action.URL).Origin, r.Action.Tab}] = *r
+		s.kept[standingKey{"mock of " + webtext.ParseURL(r.Action.URL).Origin, r.Action.Tab}] = *r
 	case r.Tab != nil && r.Tab.Event == TabClosed:
 		delete(s.loads, r.Tab.ID)
 		s.forget(r.Tab.ID, func(Record) bool { return true })

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // scheme starts a whole address. In localhost:8080/a, what looks like one is a host.
@@ -24,7 +24,7 @@ func (a *addresses) note(number int, r *request) {
 		a.origins, a.incomplete = map[string]bool{}, map[string]int{}
 	}
 	if scheme.MatchString(r.URL) {
-		a.origins[evidence.ParseURL(r.URL).Origin] = true
+		a.origins[webtext.ParseURL(r.URL).Origin] = true
 	} else if host := r.hostOfPath(); r.Method != http.MethodConnect && a.incomplete[host] == 0 {
 		a.incomplete[host] = number
 	}
@@ -45,7 +45,7 @@ func (r *request) hostOfPath() string {
 
 // originOf is a host's origin if the file reaches it by just one scheme, or else "".
 func (a *addresses) originOf(host string) string {
-	plain, secure := evidence.ParseURL("http://"+host).Origin, evidence.ParseURL("https://"+host).Origin
+	plain, secure := webtext.ParseURL("http://"+host).Origin, webtext.ParseURL("https://"+host).Origin
 	switch {
 	case host == "", a.origins[plain] == a.origins[secure]:
 		return ""
@@ -81,7 +81,7 @@ func (a *addresses) of(r *request) string {
 	if rest, isSocket := strings.CutPrefix(address, "ws"); isSocket {
 		address = "http" + rest
 	}
-	if !evidence.ParseURL(address).IsWeb() || strings.HasPrefix(address, "blob:") {
+	if !webtext.ParseURL(address).IsWeb() || strings.HasPrefix(address, "blob:") {
 		return ""
 	}
 	return address

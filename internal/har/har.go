@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"onlooker/internal/evidence"
 )
 
 // maxSize is the largest HAR that is read, once unpacked.
@@ -170,7 +170,7 @@ type gap struct {
 }
 
 // header converts headers. Some tools list cookies only apart from them.
-func header(headers, cookies []pair, cookieHeader string) evidence.Header {
+func header(headers, cookies []pair, cookieHeader string) webtext.Header {
 	all := http.Header{}
 	for _, h := range headers {
 		if !strings.HasPrefix(h.Name, ":") {
@@ -183,5 +183,5 @@ func header(headers, cookies []pair, cookieHeader string) evidence.Header {
 			all.Add(cookieHeader, c.Name+"="+string(c.Value))
 		}
 	}
-	return evidence.NewHeader(all)
+	return webtext.NewHeader(all)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -31,8 +33,8 @@ func messagesOf(e *entry, body *evidence.Body, ahead []event) (records []evidenc
 	for _, m := range e.Events {
 		add(m.Time, evidence.Received, m.Name, evidence.NewBody([]byte(m.Data), ""))
 	}
-	if len(e.Events) == 0 && evidence.MediaType(body.Type) == "text/event-stream" {
-		_ = evidence.ParseEvents(bytes.NewReader(body.Data), func(event string, data []byte) {
+	if len(e.Events) == 0 && webtext.MediaType(body.Type) == "text/event-stream" {
+		_ = webtext.ParseEvents(bytes.NewReader(body.Data), func(event string, data []byte) {
 			add(number{}, evidence.Received, event, evidence.NewBody(bytes.Clone(data), ""))
 		})
 	}

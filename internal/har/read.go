@@ -16,6 +16,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"onlooker/internal/webtext"
+
 	"github.com/go-json-experiment/json"
 
 	"onlooker/internal/evidence"
@@ -91,9 +93,9 @@ func (f *File) requestBody(r *request, head *evidence.Request) *evidence.Body {
 	switch {
 	case len(data) > 0:
 		// Chrome leaves the files out of a multipart body, and Firefox cuts a long one off.
-		if evidence.ContentEncodings(head.Header) == nil && len(data) < length && !evidence.HasTag(string(data)) {
+		if webtext.ContentEncodings(head.Header) == nil && len(data) < length && !evidence.HasTag(string(data)) {
 			return &evidence.Body{Type: contentType, Lost: onlyPart}
-		} else if evidence.ContentEncodings(head.Header) != nil && !utf8.Valid(data) {
+		} else if webtext.ContentEncodings(head.Header) != nil && !utf8.Valid(data) {
 			return &evidence.Body{Type: contentType, Lost: stillCompressed}
 		}
 		return evidence.NewBody(data, asUTF8(contentType, post.payload))
@@ -117,7 +119,7 @@ func formOf(params []pair, length int, contentType string) *evidence.Body {
 	}
 	given, form := strings.Join(asGiven, "&"), strings.Join(encoded, "&")
 	switch _, notEncoded := url.QueryUnescape(given); {
-	case evidence.MediaType(contentType) == evidence.Multipart:
+	case webtext.MediaType(contentType) == webtext.Multipart:
 	case len(given) == length:
 		form = given
 	case len(form) < length && len(given) < length && !strings.ContainsAny(given, " ~"):
@@ -125,7 +127,7 @@ func formOf(params []pair, length int, contentType string) *evidence.Body {
 	case len(form) != length && notEncoded == nil && strings.ContainsAny(given, "%+"):
 		return &evidence.Body{Type: contentType, Lost: "the HAR does not say whether its fields are decoded"}
 	}
-	return evidence.NewBody([]byte(form), evidence.URLEncoded)
+	return evidence.NewBody([]byte(form), webtext.URLEncoded)
 }
 
 // isShort reports whether a response is less than the size that was declared. A byte-order mark may
@@ -135,12 +137,12 @@ func isShort(data []byte, declared int) bool {
 }
 
 // isCompressed reports whether a response is as it was on the wire. The format wants it decoded, and not every tool obeys.
-func isCompressed(data []byte, header evidence.Header) bool {
-	encodings := evidence.ContentEncodings(header)
+func isCompressed(data []byte, header webtext.Header) bool {
+	encodings := webtext.ContentEncodings(header)
 	if encodings == nil || utf8.Valid(data) {
 		return false
 	}
-	decoded, err := evidence.Decoder(bytes.NewReader(data), encodings)
+	decoded, err := webtext.Decoder(bytes.NewReader(data), encodings)
 	if err != nil {
 		return false
 	}
@@ -151,8 +153,8 @@ func isCompressed(data []byte, header evidence.Header) bool {
 
 // asUTF8 corrects the charset of a body that the HAR holds as text, and so has decoded already.
 func asUTF8(contentType string, p payload) string {
-	media := evidence.MediaType(contentType)
-	if p.Text == nil || p.Encoding != "" || !strings.Contains(strings.ToLower(contentType), "charset") || media == evidence.URLEncoded || media == evidence.Multipart {
+	media := webtext.MediaType(contentType)
+	if p.Text == nil || p.Encoding != "" || !strings.Contains(strings.ToLower(contentType), "charset") || media == webtext.URLEncoded || media == webtext.Multipart {
 		return contentType
 	}
 	return media + "; charset=utf-8"
@@ -222,7 +224,7 @@ func (f *File) responseBody(e *entry, head *evidence.Response) *evidence.Body {
 			head.Status != http.StatusNotModified && head.Source != evidence.FromCache
 	declared := int(c.Size.value)
 	// Firefox gives the size of what it kept, so the header counts too.
-	if length, err := strconv.Atoi(head.Header.Get("Content-Length")); err == nil && evidence.ContentEncodings(head.Header) == nil {
+	if length, err := strconv.Atoi(head.Header.Get("Content-Length")); err == nil && webtext.ContentEncodings(head.Header) == nil {
 		declared = max(declared, length)
 	}
 	if isCompressed(data, head.Header) {

@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"onlooker/internal/webtext"
+
 	"github.com/go-json-experiment/json"
 
 	"onlooker/internal/evidence"
@@ -72,7 +74,7 @@ func entryOf(history *evidence.History, x *evidence.Exchange, bodies evidence.Bo
 		Aborted: x.Route == evidence.RouteUnsent, Intercepted: interceptOf[x.Route],
 		timing: timing{Started: started.Format("2006-01-02T15:04:05.000000Z07:00"), Time: some(total), Timings: timings{some(0), some(wait), some(total - wait)}},
 		Request: request{Method: x.Request.Method, URL: x.Request.URL, HTTPVersion: "HTTP/1.1", Headers: headerPairs(x.Request.Header),
-			Cookies: pairs(x.Request.Header.Cookies()), QueryString: pairs(evidence.ParseQuery(x.URL.Query, x.Charset)),
+			Cookies: pairs(x.Request.Header.Cookies()), QueryString: pairs(webtext.ParseQuery(x.URL.Query, x.Charset)),
 			HeadersSize: unknownNumber, BodySize: some(0)},
 		Response: response{Status: some(x.Status()), StatusText: text(http.StatusText(x.Status())), HTTPVersion: "HTTP/1.1",
 			Content: content{Size: some(0), payload: payload{MimeType: "x-unknown"}}, HeadersSize: unknownNumber, BodySize: unknownNumber,
@@ -103,7 +105,7 @@ func entryOf(history *evidence.History, x *evidence.Exchange, bodies evidence.Bo
 	return e
 }
 
-func payloadOf(body *evidence.Body, bodies evidence.Bodies, h evidence.Header) (payload, number) {
+func payloadOf(body *evidence.Body, bodies evidence.Bodies, h webtext.Header) (payload, number) {
 	p := payload{MimeType: cmp.Or(h.Get("Content-Type"), "x-unknown")}
 	data, missing := body.Load(bodies)
 	switch {
@@ -147,7 +149,7 @@ func serverEvents(records []*evidence.Record, bodies evidence.Bodies) (events []
 
 func seconds(t time.Time) number { return some(float64(t.UnixMicro()) / 1e6) }
 
-func headerPairs(h evidence.Header) []pair {
+func headerPairs(h webtext.Header) []pair {
 	out := make([]pair, len(h))
 	for i, f := range h {
 		out[i] = pair{Name: f.Name, Value: text(f.Value)}
@@ -155,7 +157,7 @@ func headerPairs(h evidence.Header) []pair {
 	return out
 }
 
-func pairs(list []evidence.Pair) []pair {
+func pairs(list []webtext.Pair) []pair {
 	out := make([]pair, len(list))
 	for i, p := range list {
 		out[i] = pair{Name: p.Name, Value: text(p.Value)}

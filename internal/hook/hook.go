@@ -10,8 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/daemon"
-	"onlooker/internal/evidence"
 	"onlooker/internal/report"
 )
 
@@ -43,7 +44,7 @@ func Read(input io.Reader) Stop {
 		Transcript string `json:"transcript_path"`
 		Status     string `json:"status"`
 	}
-	_ = json.Unmarshal(evidence.DecodeText(data, ""), &event)
+	_ = json.Unmarshal(webtext.DecodeText(data, ""), &event)
 	if event.Message == "" && event.Transcript != "" {
 		event.Message = lastMessage(event.Transcript)
 	}

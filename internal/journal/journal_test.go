@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -56,7 +58,7 @@ func TestOddBytesSurviveARestart(t *testing.T) {
 	dir := t.TempDir()
 	j, _ := open(t, dir)
 	j.Append(upload("\xff\xfe\x00\x80"))
-	j.Append(evidence.Record{Response: &evidence.Response{Header: evidence.Header{evidence.NewField("X-Name", "caf\xe9")}}})
+	j.Append(evidence.Record{Response: &evidence.Response{Header: webtext.Header{webtext.NewField("X-Name", "caf\xe9")}}})
 	must(t, j.Close())
 	j, recovery := open(t, dir)
 	if n := j.Append(upload("next")); n != 3 || recovery.Unclean {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/webtext"
+
 	"golang.org/x/net/html"
 
 	"onlooker/internal/evidence"
@@ -19,7 +21,7 @@ func (r *Redactor) Body(body *evidence.Body, sent bool) {
 	if body == nil || len(body.Data) == 0 {
 		return
 	}
-	media := evidence.MediaType(body.Type)
+	media := webtext.MediaType(body.Type)
 	if isBinary(media) {
 		return
 	}
@@ -30,12 +32,12 @@ func (r *Redactor) Body(body *evidence.Body, sent bool) {
 		data = data[:max(end, len(data)-longest)]
 	}
 	text := data
-	if media != evidence.URLEncoded && media != evidence.Multipart && isMultibyte(data, body.Type) {
+	if media != webtext.URLEncoded && media != webtext.Multipart && isMultibyte(data, body.Type) {
 		// The charset may be wrong, and decoding would then disguise a secret.
 		if followed := r.follow(data); !bytes.Equal(followed, data) {
 			data, body.Redacted = followed, true
 		}
-		text = evidence.DecodeText(data, body.Type)
+		text = webtext.DecodeText(data, body.Type)
 	}
 	clean := r.follow(r.maskBody(text, body.Type, sent))
 	if bytes.Equal(clean, text) {
@@ -64,12 +66,12 @@ func (r *Redactor) maskBody(text []byte, contentType string, sent bool) []byte {
 	if len(text) == 0 {
 		return text
 	}
-	media := evidence.MediaType(contentType)
+	media := webtext.MediaType(contentType)
 	looksLikeJSON := strings.ContainsRune(`{["`, rune(text[0]))
 	switch {
-	case media == evidence.Multipart:
+	case media == webtext.Multipart:
 		text = r.maskParts(text, contentType)
-	case media == evidence.URLEncoded && !looksLikeJSON, sent && formLike.Match(text[:min(len(text), 512)]):
+	case media == webtext.URLEncoded && !looksLikeJSON, sent && formLike.Match(text[:min(len(text), 512)]):
 		return []byte(r.maskPairs(string(text), r.secretField))
 	case strings.HasSuffix(media, "script"), media == "text/css":
 		return text // code is full of names such as "password", and holds no secret under them
@@ -239,7 +241,7 @@ func (r *Redactor) learnFromLinks(text []byte) {
 			raw = raw[:end]
 		}
 		// A link that nobody has followed gets less benefit of the doubt than a request.
-		if value := evidence.Unescape(string(raw)); looksLikeToken(value) && r.secretParameter(string(text[start:equals]), value) {
+		if value := webtext.Unescape(string(raw)); looksLikeToken(value) && r.secretParameter(string(text[start:equals]), value) {
 			r.learn(value, false)
 		}
 	}

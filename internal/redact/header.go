@@ -4,13 +4,13 @@ import (
 	"encoding/base64"
 	"strings"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
-func (r *Redactor) header(header evidence.Header) {
+func (r *Redactor) header(header webtext.Header) {
 	for i, f := range header {
 		if masked := r.maskField(f.Name, f.Raw()); masked != f.Raw() {
-			header[i] = evidence.NewField(f.Name, masked)
+			header[i] = webtext.NewField(f.Name, masked)
 		}
 	}
 	for i, f := range header {
@@ -19,7 +19,7 @@ func (r *Redactor) header(header evidence.Header) {
 			follow = r.followURL
 		}
 		if followed := follow(f.Raw()); followed != f.Raw() {
-			header[i] = evidence.NewField(f.Name, followed)
+			header[i] = webtext.NewField(f.Name, followed)
 		}
 	}
 }
@@ -74,7 +74,7 @@ func (r *Redactor) LearnCookie(name, value string, httpOnly bool) {
 
 func (r *Redactor) maskCookie(cookie string, httpOnly bool) string {
 	rawName, raw, _ := strings.Cut(cookie, "=")
-	name, value := strings.TrimSpace(rawName), evidence.Unescape(strings.Trim(raw, `" `))
+	name, value := strings.TrimSpace(rawName), webtext.Unescape(strings.Trim(raw, `" `))
 	switch {
 	case value == "" || value == "deleted" || r.kept(name):
 	case tells(name) == plainly, tells(name) == perhaps && len(value) >= minFollowed && !isProse(value):
@@ -94,7 +94,7 @@ func (r *Redactor) maskURL(url string) string {
 	if start, end := authority(url); strings.Contains(url[start:end], "@") {
 		at := start + strings.LastIndexByte(url[start:end], '@')
 		if user, password, ok := strings.Cut(url[start:at], ":"); ok {
-			url = url[:start] + user + ":" + r.hide(evidence.Unescape(password)) + url[at:]
+			url = url[:start] + user + ":" + r.hide(webtext.Unescape(password)) + url[at:]
 		}
 	}
 	if !strings.Contains(url, "=") {
@@ -137,9 +137,9 @@ func (r *Redactor) maskPairs(encoded string, isSecret func(name, value string) b
 	pairs := strings.Split(encoded, "&")
 	for i, pair := range pairs {
 		name, raw, _ := strings.Cut(pair, "=")
-		value := evidence.UnescapeField(raw)
-		if value != "" && isSecret(evidence.UnescapeField(name), value) {
-			pairs[i] = name + "=" + r.hide(string(evidence.DecodeText([]byte(value), "")))
+		value := webtext.UnescapeField(raw)
+		if value != "" && isSecret(webtext.UnescapeField(name), value) {
+			pairs[i] = name + "=" + r.hide(string(webtext.DecodeText([]byte(value), "")))
 		} else if strings.ContainsAny(value, `"?`) { // JSON or a URL, whose secrets are then followed here too
 			r.maskJSON([]byte(value), true)
 			r.learnFromLinks([]byte(value))

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"onlooker/internal/webtext"
+
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
@@ -23,7 +25,7 @@ func newRedactor() *Redactor { return New([]byte("test key")) }
 func request(url string, fields ...string) evidence.Record {
 	r := &evidence.Request{URL: url}
 	for i := 0; i < len(fields); i += 2 {
-		r.Header = append(r.Header, evidence.NewField(fields[i], fields[i+1]))
+		r.Header = append(r.Header, webtext.NewField(fields[i], fields[i+1]))
 	}
 	return evidence.Record{Request: r}
 }
@@ -52,7 +54,7 @@ func body(r *Redactor, record evidence.Record) string {
 }
 
 func TestASecretIsRemovedWhereItStandsAndFollowedAfterwards(t *testing.T) {
-	const page, js, form = "http://app.test/", "application/json", evidence.URLEncoded
+	const page, js, form = "http://app.test/", "application/json", webtext.URLEncoded
 	for name, record := range map[string]evidence.Record{
 		"a bearer token":           request(page, "Authorization", "Bearer "+marker),
 		"a basic password":         request(page, "Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte("ann:"+marker))),
@@ -84,7 +86,7 @@ func TestASecretIsRemovedWhereItStandsAndFollowedAfterwards(t *testing.T) {
 		"a flag of the command":    {Close: &evidence.Close{Command: []string{"agent", "--password", marker}}},
 		"an assignment in it":      {Close: &evidence.Close{Command: []string{"env", "API_TOKEN=" + marker, "agent"}}},
 		"a variable":               {Session: &evidence.Session{Vars: map[string]string{"password": marker}}},
-		"a readback's own cookies": {Read: &evidence.Read{Header: evidence.Header{evidence.NewField("Set-Cookie", "x="+marker)}}},
+		"a readback's own cookies": {Read: &evidence.Read{Header: webtext.Header{webtext.NewField("Set-Cookie", "x="+marker)}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRedactor()
@@ -123,7 +125,7 @@ func TestALabelUnderATellingNameIsNotFollowed(t *testing.T) {
 func TestAShortSecretIsMaskedOnlyWhereItStands(t *testing.T) {
 	r := newRedactor()
 	body(r, received("text/html", `<input type=password name=p>`))
-	if got, want := body(r, sent(evidence.URLEncoded, "u=ann&p=ann")), "u=ann&p="+r.Tag("ann"); got != want {
+	if got, want := body(r, sent(webtext.URLEncoded, "u=ann&p=ann")), "u=ann&p="+r.Tag("ann"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if got := body(r, sent("application/json", `{"otp":123456,"n":123456}`)); got != `{"otp":"`+r.Tag("123456")+`","n":123456}` {
@@ -160,7 +162,7 @@ func TestOtherCharsets(t *testing.T) {
 	r.Learn("pässword-1")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("is pässword-1")
 	for _, record := range []evidence.Record{received("text/plain", wide), received("text/plain; charset=windows-1252", "is p\xe4ssword-1"),
-		sent(evidence.URLEncoded, "is p%E4ssword-1")} {
+		sent(webtext.URLEncoded, "is p%E4ssword-1")} {
 		if got := body(r, record); got != "is "+r.Tag("pässword-1") {
 			t.Errorf("got %q", got)
 		}
@@ -243,7 +245,7 @@ func FuzzHead(f *testing.F) {
 			t.Fatalf("the secret is in %s", got)
 		}
 		stored(r, request(address, name, value))
-		stored(r, evidence.Record{Response: &evidence.Response{Header: evidence.Header{evidence.NewField(name, value)}}})
+		stored(r, evidence.Record{Response: &evidence.Response{Header: webtext.Header{webtext.NewField(name, value)}}})
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 )
 
@@ -173,7 +175,7 @@ var bookkeeping = []evidence.Kind{evidence.KindState, evidence.KindScreenshot, e
 func (f Filter) Keeps(e Entry) bool {
 	quiet := e.Route == evidence.RouteHousekeeping || f.Kinds == nil && !e.Failed && slices.Contains(bookkeeping, e.Kind)
 	return (f.All || !quiet) && (f.Kinds == nil || slices.Contains(f.Kinds, e.Kind)) && (e.Failed || !f.Errors) &&
-		(strings.Contains(e.URL, f.URL) || strings.Contains(evidence.Unescape(e.URL), f.URL))
+		(strings.Contains(e.URL, f.URL) || strings.Contains(webtext.Unescape(e.URL), f.URL))
 }
 
 // Repeats reports whether an entry folds into the one before. A failure never does.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"onlooker/internal/webtext"
+
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
@@ -90,14 +92,14 @@ func body(text, contentType, lost string) *evidence.Body {
 	case text[0] == '<':
 		contentType = "text/html"
 	case strings.Contains(text, "="):
-		contentType = evidence.URLEncoded
+		contentType = webtext.URLEncoded
 	default:
 		contentType = "text/plain"
 	}
 	return &evidence.Body{Data: []byte(text), Type: contentType, Lost: lost}
 }
 
-func header(lines []string, contentType string) evidence.Header {
+func header(lines []string, contentType string) webtext.Header {
 	h := http.Header{}
 	for _, line := range lines {
 		name, value, _ := strings.Cut(line, ": ")
@@ -106,7 +108,7 @@ func header(lines []string, contentType string) evidence.Header {
 	if contentType != "" {
 		h.Set("Content-Type", contentType)
 	}
-	return evidence.NewHeader(h)
+	return webtext.NewHeader(h)
 }
 
 // Serve sets what reads of a target get from now on: each reply in turn, then the last for ever.

@@ -1,4 +1,4 @@
-package evidence
+package webtext
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package evidence
+package webtext
 
 import (
 	"net/http"
@@ -99,4 +99,10 @@ func (h Header) SetCookies() []Pair {
 		cookies = append(cookies, Pair{strings.TrimSpace(name), strings.TrimSpace(value)})
 	}
 	return cookies
+}
+
+// MediaType returns a Content-Type's type in lower case, without parameters.
+func MediaType(contentType string) string {
+	media, _, _ := strings.Cut(contentType, ";")
+	return strings.ToLower(strings.TrimSpace(media))
 }

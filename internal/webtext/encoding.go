@@ -1,4 +1,4 @@
-package evidence
+package webtext
 
 import (
 	"bufio"
@@ -17,12 +17,14 @@ import (
 )
 
 const (
-	maxEncodings = 4
+	// MaxEncodings is how many content encodings one body may have.
+	MaxEncodings = 4
 	// Browsers refuse a larger zstd window (RFC 9659); the library would allocate far more.
 	maxZstdWindow = 8 << 20
 )
 
-var errTooManyEncodings = fmt.Errorf("more than %d content encodings", maxEncodings)
+// ErrTooManyEncodings is the error for a body with more than MaxEncodings.
+var ErrTooManyEncodings = fmt.Errorf("more than %d content encodings", MaxEncodings)
 
 // ContentEncodings lists the encodings applied to a body, in the order they were applied.
 func ContentEncodings(h Header) []string {
@@ -39,8 +41,8 @@ func ContentEncodings(h Header) []string {
 
 // Decoder undoes content encodings. It reads from r only while it is being read, on the same goroutine.
 func Decoder(r io.Reader, encodings []string) (io.ReadCloser, error) {
-	if len(encodings) > maxEncodings {
-		return nil, errTooManyEncodings
+	if len(encodings) > MaxEncodings {
+		return nil, ErrTooManyEncodings
 	}
 	d := &decoder{Reader: r}
 	for _, name := range slices.Backward(encodings) {

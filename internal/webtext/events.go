@@ -1,4 +1,4 @@
-package evidence
+package webtext
 
 import (
 	"bufio"
@@ -10,7 +10,7 @@ import (
 // ParseEvents follows the HTML standard's rules for an event stream.
 func ParseEvents(r io.Reader, emit func(event string, data []byte)) error {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, MaxBody)
+	lines.Buffer(nil, MaxSize)
 	afterReturn, searched := false, 0
 	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
 		skip := 0
@@ -43,7 +43,7 @@ func ParseEvents(r io.Reader, emit func(event string, data []byte)) error {
 			event, data = "", nil
 		case string(field) == "event":
 			event = string(value)
-		case string(field) == "data" && len(data) <= MaxBody+1:
+		case string(field) == "data" && len(data) <= MaxSize+1:
 			data = append(append(data, value...), '\n')
 		}
 	}
