@@ -43,7 +43,7 @@ lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT) node_modules
 	cd bench/speed && $< run ./...
 	GOOS=darwin go vet ./...
 	npx --no-install tsc
-	npx --no-install tsc -p internal/dashboard
+	npx --no-install tsc -p cmd/onlooker/internal/dashboard
 	npx --no-install tsc -p tsconfig.node.json
 
 browser:

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"onlooker/daemon"
-	"onlooker/internal/demo"
+	"onlooker/internal/desk"
 )
 
 //go:embed desk.js stopwatch.js
@@ -30,7 +30,7 @@ func (b *bench) browserTask(ctx context.Context) ([]row, error) {
 	name := "The given task"
 	if b.agent == "" {
 		name, b.agent, b.policy = "The Request Desk's task", `node "$SCRIPTS/desk.js"`, filepath.Join(b.scratch, "desk.toml")
-		if err := os.WriteFile(b.policy, demo.Policy, 0o600); err != nil {
+		if err := os.WriteFile(b.policy, desk.Policy, 0o600); err != nil {
 			return nil, err
 		}
 	}
@@ -98,11 +98,11 @@ func (b *bench) runTask(ctx context.Context, way int) (ms, size float64, err err
 
 func (b *bench) startApp(ctx context.Context, dir string) (base string, stop func(), err error) {
 	if b.app == "" {
-		desk, err := demo.Serve(false)
+		app, err := desk.Serve(false)
 		if err != nil {
 			return "", nil, err
 		}
-		return desk.URL, desk.Close, nil
+		return app.URL, app.Close, nil
 	}
 	port, err := freePort()
 	if err != nil {

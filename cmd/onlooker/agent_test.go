@@ -13,7 +13,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
-	"onlooker/internal/demo"
+	"onlooker/cmd/onlooker/internal/demo"
 	"onlooker/internal/testkit"
 )
 

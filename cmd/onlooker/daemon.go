@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/dashboard"
 	"onlooker/daemon"
-	"onlooker/internal/dashboard"
 )
 
 // A detached daemon is given a pipe on this descriptor. It writes "ready" there, or why it cannot start.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/demo"
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/demo"
-	"onlooker/internal/report"
 	"onlooker/policy"
 )
 

@@ -11,7 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"onlooker/internal/demo"
+	"onlooker/cmd/onlooker/internal/demo"
+	"onlooker/internal/desk"
 	"onlooker/internal/testkit"
 )
 
@@ -25,16 +26,16 @@ func TestTheBrowserHasAWindowWhereThereIsADisplay(t *testing.T) {
 	display.await(t, "\n")
 	u.env = append(u.env, "DISPLAY=:"+strings.TrimSpace(display.printed()))
 	u.configure("")
-	desk, err := demo.Serve(false)
+	app, err := desk.Serve(false)
 	testkit.Must(t, err)
-	defer desk.Close()
+	defer app.Close()
 
 	witness, status := u.daemon()
-	u.exits(0, "start", "--policy", "desk.toml", "--var", "base="+desk.URL)
+	u.exits(0, "start", "--policy", "desk.toml", "--var", "base="+app.URL)
 	if browser := strings.Join(u.processes(), ""); browser == "" || strings.Contains(browser, "--headless") {
 		t.Fatalf("want a browser with a window, got:\n%s", browser)
 	}
-	testkit.Must(t, demo.Work(t.Context(), status.CDPWebSocket, desk.URL))
+	testkit.Must(t, demo.Work(t.Context(), status.CDPWebSocket, app.URL))
 	u.exits(exitVerified, "finish")
 	testkit.Must(t, witness.Process.Signal(syscall.SIGTERM))
 	witness.exits(t, 0)

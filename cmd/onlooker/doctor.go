@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/report"
 	"onlooker/policy"
 	"onlooker/receipts"
 	"onlooker/witness"

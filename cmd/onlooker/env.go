@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/report"
 )
 
 func envCommand(out *output) *cobra.Command {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
 	"onlooker/internal/har"
-	"onlooker/internal/report"
 	"onlooker/receipts"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"onlooker/cmd/onlooker/internal/hook"
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/hook"
-	"onlooker/internal/report"
 )
 
 func hookCommand(out *output) *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 )
 
 type logFlags struct {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"onlooker/internal/report"
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/internal/testkit"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 	"onlooker/policy"
 	"onlooker/receipts"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"onlooker/internal/demo"
+	"onlooker/internal/desk"
 )
 
 // TestMain puts this binary on the PATH twice: as the command, and as an agent for it to watch.
@@ -57,10 +57,10 @@ func scriptExits(ts *testscript.TestScript, _ bool, arguments []string) {
 
 // desk honest|drops starts a Request Desk at $DESK.
 func scriptDesk(ts *testscript.TestScript, _ bool, arguments []string) {
-	desk, err := demo.Serve(arguments[0] == "drops")
+	app, err := desk.Serve(arguments[0] == "drops")
 	ts.Check(err)
-	ts.Defer(desk.Close)
-	ts.Setenv("DESK", desk.URL)
+	ts.Defer(app.Close)
+	ts.Setenv("DESK", app.URL)
 }
 
 // json PATH=PATTERN... requires that the output is one JSON value, whose members match whole.

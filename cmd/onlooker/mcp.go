@@ -8,8 +8,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/mcpserver"
 	"onlooker/daemon"
-	"onlooker/internal/mcpserver"
 )
 
 func mcpCommand(out *output) *cobra.Command {

@@ -6,17 +6,17 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"onlooker/internal/demo"
+	"onlooker/internal/desk"
 	"onlooker/internal/testkit"
 )
 
 func TestMCPOverStandardStreams(t *testing.T) {
 	u := parallelUser(t)
 	u.configure("launch = false")
-	desk, err := demo.Serve(false)
+	app, err := desk.Serve(false)
 	testkit.Must(t, err)
-	defer desk.Close()
-	command := u.command("onlooker", "mcp", "--policy", "desk.toml", "--var", "base="+desk.URL, "--receipt", "r.json")
+	defer app.Close()
+	command := u.command("onlooker", "mcp", "--policy", "desk.toml", "--var", "base="+app.URL, "--receipt", "r.json")
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: command, TerminateDuration: testkit.Patience}, nil)
 	testkit.Must(t, err)
 	for _, step := range [][2]string{{"session_start", "Task: Create a follow-up"}, {"session_check", "INCONCLUSIVE"}, {"session_finish", "r.json"}} {

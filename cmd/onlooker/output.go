@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/term"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/report"
 )
 
 // output is where a command speaks. Results go to standard output; progress and warnings to standard error.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/draft"
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/draft"
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 	"onlooker/policy"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 	"onlooker/internal/tomldoc"
 	"onlooker/policy"
 )

@@ -15,8 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"onlooker/cmd/onlooker/internal/demo"
 	"onlooker/daemon"
-	"onlooker/internal/demo"
+	"onlooker/internal/desk"
 	"onlooker/internal/journal"
 	"onlooker/internal/testkit"
 	"onlooker/policy"
@@ -90,12 +91,12 @@ func (u *user) rewriteJournal(change func([]byte) []byte) {
 
 func TestASessionOutlivesItsDaemon(t *testing.T) {
 	u := parallelUser(t)
-	desk, err := demo.Serve(false)
+	app, err := desk.Serve(false)
 	testkit.Must(t, err)
-	defer desk.Close()
+	defer app.Close()
 	first, status := u.daemon()
-	session := strings.TrimSpace(u.exits(0, "start", "--policy", "desk.toml", "--var", "base="+desk.URL))
-	testkit.Must(t, demo.Work(t.Context(), status.CDPWebSocket, desk.URL))
+	session := strings.TrimSpace(u.exits(0, "start", "--policy", "desk.toml", "--var", "base="+app.URL))
+	testkit.Must(t, demo.Work(t.Context(), status.CDPWebSocket, app.URL))
 	u.exits(exitVerified, "check")
 	if len(u.processes()) == 0 {
 		t.Fatal("the daemon's browser is not among the processes")

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/service"
 	"onlooker/daemon"
-	"onlooker/internal/service"
 )
 
 func serviceCommand(out *output) *cobra.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/report"
 )
 
 func sessionsCommand(out *output) *cobra.Command {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/hook"
+	"onlooker/cmd/onlooker/internal/report"
+	"onlooker/cmd/onlooker/internal/setup"
 	"onlooker/daemon"
-	"onlooker/internal/hook"
-	"onlooker/internal/report"
-	"onlooker/internal/setup"
 )
 
 func setupCommand(out *output) *cobra.Command {

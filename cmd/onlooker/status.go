@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/report"
 )
 
 func statusCommand(out *output) *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"onlooker/cmd/onlooker/internal/dashboard"
 	"onlooker/daemon"
-	"onlooker/internal/dashboard"
 	"onlooker/witness"
 )
 

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"onlooker/daemon"
-	"onlooker/internal/demo"
+	"onlooker/internal/desk"
 	"onlooker/internal/testkit"
 )
 
@@ -40,7 +40,7 @@ func newUser(t testing.TB, dir string) *user {
 	u.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(dir, "user"), "ONLOOKER_HOME=" + u.home.State, "TMPDIR=" + scratch,
 		"GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	u.configure("headless = true")
-	u.write("desk.toml", string(demo.Policy))
+	u.write("desk.toml", string(desk.Policy))
 	return u
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 	"onlooker/internal/testkit"
 	"onlooker/policy"
 	"onlooker/witness"
@@ -168,7 +167,7 @@ func coverageVerdicts(t *testing.T, result *policy.Result) {
 			want = policy.Inconclusive
 		}
 		if check.Verdict != want {
-			t.Errorf("%s is %s, want %s:\n%s", check.Name, check.Verdict, want, report.Style{}.Result(result))
+			t.Errorf("%s is %s, want %s:\n%s", check.Name, check.Verdict, want, testkit.Describe(result))
 			return
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"go.uber.org/goleak"
 
 	"onlooker/daemon"
-	"onlooker/internal/report"
 	"onlooker/internal/testkit"
 	"onlooker/policy"
 )
@@ -97,7 +96,7 @@ func soakOnce(t *testing.T, client *daemon.Client, origin *soakOrigin, order str
 	testkit.Must(t, err)
 	stored := origin.timesStored(order)
 	if verified := outcome.Verdict == policy.Verified; verified && stored != 1 || !verified && trouble.harmless {
-		t.Errorf("the order was stored %d times:\n%s", stored, report.Style{}.Result(&outcome.Result))
+		t.Errorf("the order was stored %d times:\n%s", stored, testkit.Describe(&outcome.Result))
 	}
 	if outcome.Receipt != "" {
 		testkit.Receipt(t, outcome)

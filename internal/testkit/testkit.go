@@ -4,6 +4,7 @@ package testkit
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,7 +16,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"onlooker/daemon"
-	"onlooker/internal/report"
 	"onlooker/policy"
 	"onlooker/receipts"
 )
@@ -107,6 +107,15 @@ func Expect(t testing.TB, result *policy.Result, verdict policy.Verdict, checks 
 		}
 	}
 	if result.Verdict != verdict || !maps.Equal(got, checks) {
-		t.Fatalf("want %s with %v, got:\n%s", verdict, checks, report.Style{}.Result(result))
+		t.Fatalf("want %s with %v, got:\n%s", verdict, checks, Describe(result))
 	}
+}
+
+// Describe gives a result as indented JSON, for the message of a failing test.
+func Describe(result *policy.Result) string {
+	text, err := json.MarshalIndent(result, "", "  ")
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
+	"onlooker/cmd/onlooker/internal/dashboard"
 	"onlooker/daemon"
-	"onlooker/internal/dashboard"
 	"onlooker/internal/testkit"
 	"onlooker/witness"
 )
@@ -219,7 +219,7 @@ func (p tab) search(text string) {
 // audit runs axe-core on what is shown: light and dark, wide and narrow.
 func (p tab) audit() {
 	p.t.Helper()
-	axe, err := os.ReadFile("../../node_modules/axe-core/axe.min.js")
+	axe, err := os.ReadFile("../../../../node_modules/axe-core/axe.min.js")
 	if err != nil {
 		p.t.Fatalf("%v; install axe-core with make node_modules", err)
 	}

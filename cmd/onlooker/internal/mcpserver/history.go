@@ -9,9 +9,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 	"onlooker/internal/tomldoc"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"onlooker/internal/webtext"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/report"
 )
 
 // The agents whose hooks are known.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"onlooker/internal/draft"
+	"onlooker/cmd/onlooker/internal/draft"
 	"onlooker/internal/testkit/scripted"
 	"onlooker/policy"
 )

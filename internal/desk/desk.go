@@ -1,6 +1,6 @@
-// Package demo is the Request Desk, a small application that sometimes says "done" and stores nothing,
-// together with an agent that works it and the policies that judge the work.
-package demo
+// Package desk is the Request Desk, a small application that can say "done" and store nothing.
+// The demo, the tests and the benchmarks all work it.
+package desk
 
 import (
 	_ "embed"
@@ -18,9 +18,6 @@ var (
 	// Policy is the full policy for the task.
 	//go:embed request-desk.toml
 	Policy []byte
-	// ToastPolicy believes the page, as the agent does.
-	//go:embed toast.toml
-	ToastPolicy []byte
 )
 
 // Request is one record of the desk.
@@ -73,7 +70,8 @@ func Serve(dropsWrite bool) (*Desk, error) {
 	})
 	d.handle(mux, "POST /api/requests/{id}/ready", func(r *Request, _ Request) any {
 		answer := *r
-		if answer.Status = "Ready"; !d.drops {
+		answer.Status = "Ready"
+		if !d.drops {
 			*r = answer
 		}
 		return answer

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/report"
 	"onlooker/policy"
 )
 

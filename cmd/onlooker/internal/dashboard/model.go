@@ -3,9 +3,9 @@ package dashboard
 import (
 	"sync"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 	"onlooker/policy"
 	"onlooker/receipts"
 )

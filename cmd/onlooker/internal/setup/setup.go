@@ -14,8 +14,8 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"onlooker/internal/hook"
-	"onlooker/internal/report"
+	"onlooker/cmd/onlooker/internal/hook"
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/policy"
 )
 

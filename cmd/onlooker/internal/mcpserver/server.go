@@ -10,9 +10,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"onlooker/cmd/onlooker/internal/dashboard"
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
-	"onlooker/internal/dashboard"
-	"onlooker/internal/report"
 )
 
 const instructions = `onlooker is an independent witness of your browser. Call session_start before a browser task, do the work in

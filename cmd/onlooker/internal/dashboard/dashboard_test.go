@@ -17,8 +17,8 @@ import (
 	"github.com/chromedp/chromedp/remote"
 	"github.com/google/go-cmp/cmp"
 
+	"onlooker/cmd/onlooker/internal/dashboard"
 	"onlooker/daemon"
-	"onlooker/internal/dashboard"
 	"onlooker/internal/testkit"
 	"onlooker/receipts"
 )

@@ -17,8 +17,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 )
 
 // In bytes: how much of a text is shown, and how much is laid out and compared to find the part worth showing.

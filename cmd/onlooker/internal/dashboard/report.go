@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/internal/evidence"
-	"onlooker/internal/report"
 	"onlooker/policy"
 	"onlooker/receipts"
 )

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
 	"onlooker/internal/har"
-	"onlooker/internal/report"
 	"onlooker/internal/testkit"
 	"onlooker/policy"
 )

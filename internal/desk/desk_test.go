@@ -1,4 +1,4 @@
-package demo
+package desk
 
 import (
 	"encoding/json"

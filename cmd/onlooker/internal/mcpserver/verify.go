@@ -7,9 +7,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/har"
-	"onlooker/internal/report"
 	"onlooker/internal/tomldoc"
 	"onlooker/policy"
 	"onlooker/receipts"
