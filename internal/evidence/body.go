@@ -10,8 +10,8 @@ import (
 // MaxBody is how much of one body is kept, once decoded.
 const MaxBody = webtext.MaxSize
 
-// TooLarge is the Lost of a body past MaxBody.
-const TooLarge = "it is larger than the 32 MiB that is kept of one body"
+// TooLarge is what Body.Lost says of a body that is larger than MaxBody.
+const TooLarge = webtext.TooLarge
 
 // Body refers to stored bytes: decoded from any content encoding, then redacted.
 type Body struct {
@@ -64,4 +64,31 @@ func (b *Body) Load(from Bodies) (data []byte, unknown string) {
 		return nil, "the body is no longer stored"
 	}
 	return data, ""
+}
+
+// Bodies finds stored bodies by their digest.
+type Bodies interface {
+	Body(digest string) ([]byte, bool)
+}
+
+// BodyMap is Bodies in memory.
+type BodyMap map[string][]byte
+
+// Body implements Bodies.
+func (m BodyMap) Body(digest string) ([]byte, bool) {
+	data, ok := m[digest]
+	return data, ok
+}
+
+// Layers is Bodies from several places, tried in turn.
+type Layers []Bodies
+
+// Body implements Bodies.
+func (layers Layers) Body(digest string) ([]byte, bool) {
+	for _, layer := range layers {
+		if data, ok := layer.Body(digest); ok {
+			return data, true
+		}
+	}
+	return nil, false
 }

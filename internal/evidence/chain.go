@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -31,6 +30,7 @@ type Chain struct {
 	Hash string `json:"hash"`
 }
 
+// next returns the hash of the record that follows, given its line up to the hash member.
 func (c *Chain) next(content []byte) string {
 	var previous [hashLength]byte
 	var sum [sha256.Size]byte
@@ -64,23 +64,22 @@ func (c *Chain) Follow(line []byte) error {
 
 // Decode follows the chain through lines and returns their records.
 func (c *Chain) Decode(lines []byte) ([]Record, error) {
-	const share = 4096
-	// Nothing is set aside for more lines than could be records, however many newlines there are.
-	first, split := c.N+1, [][]byte{}
-	for line := range bytes.Lines(lines) {
-		if split = append(split, line); len(line) <= hashSuffix {
-			break
-		}
-	}
-	records, faults := make([]Record, len(split)), make([]error, len(split)/share+1)
-	// The chain can only be followed in order. Parsing, which costs more, is shared out meanwhile.
-	var wg sync.WaitGroup
+	first, split := c.N+1, splitLines(lines)
+	records := make([]Record, len(split))
+
+	// The hashes can only be checked in order. Parsing costs more, so other goroutines do it meanwhile,
+	// a batch at a time. BenchmarkDecodingInParallel measures the gain.
+	const batchSize = 4096
+	faults := make([]error, len(split)/batchSize+1) // one for each batch
+	var parsers sync.WaitGroup
 	var taken atomic.Int64
+	takeBatch := func() int { return int(taken.Add(1)) - 1 }
 	for range min(runtime.GOMAXPROCS(0), len(faults)) {
-		wg.Go(func() {
-			for part := int(taken.Add(1)) - 1; part < len(faults); part = int(taken.Add(1)) - 1 {
-				for i := part * share; i < min((part+1)*share, len(split)) && faults[part] == nil; i++ {
-					faults[part] = records[i].decode(split[i], first+uint64(i))
+		parsers.Go(func() {
+			for batch := takeBatch(); batch < len(faults); batch = takeBatch() {
+				from, to := batch*batchSize, min((batch+1)*batchSize, len(split))
+				for i := from; i < to && faults[batch] == nil; i++ {
+					faults[batch] = records[i].decode(split[i], first+uint64(i))
 				}
 			}
 		})
@@ -89,11 +88,24 @@ func (c *Chain) Decode(lines []byte) ([]Record, error) {
 	for i := 0; i < len(split) && broken == nil; i++ {
 		broken = c.Follow(split[i])
 	}
-	wg.Wait()
+	parsers.Wait()
 	if err := cmp.Or(broken, cmp.Or(faults...)); err != nil {
 		return nil, err
 	}
 	return records, nil
+}
+
+// splitLines stops after the first line that is too short to be a record. Otherwise a file full of
+// newlines would make Decode allocate a Record for each.
+func splitLines(lines []byte) [][]byte {
+	var split [][]byte
+	for line := range bytes.Lines(lines) {
+		split = append(split, line)
+		if len(line) <= hashSuffix {
+			break
+		}
+	}
+	return split
 }
 
 func (r *Record) decode(line []byte, n uint64) error {
@@ -104,71 +116,4 @@ func (r *Record) decode(line []byte, n uint64) error {
 		return fmt.Errorf("record %d is malformed: it says it is number %d, of kind %q", n, r.N, r.Kind)
 	}
 	return nil
-}
-
-// Stretch is a run of consecutive records, with the exact bytes that were stored.
-type Stretch struct {
-	// Start is the chain's position just before the first record, and End its position at the last.
-	Start, End Chain
-	Lines      []byte
-	Records    []Record
-}
-
-// NewStretch checks and decodes lines that follow start.
-func NewStretch(start Chain, lines []byte) (Stretch, error) {
-	s := Stretch{Start: start, End: start, Lines: lines}
-	var err error
-	s.Records, err = s.End.Decode(lines)
-	return s, err
-}
-
-// Bodies finds stored bodies by their digest.
-type Bodies interface {
-	Body(digest string) ([]byte, bool)
-}
-
-// BodyMap is Bodies in memory.
-type BodyMap map[string][]byte
-
-// Body implements Bodies.
-func (m BodyMap) Body(digest string) ([]byte, bool) {
-	data, ok := m[digest]
-	return data, ok
-}
-
-// Extend returns the stretch with more records chained on to it, and adds their bodies to a map.
-func (s Stretch) Extend(records []Record, bodies BodyMap) (Stretch, error) {
-	chain := s.End
-	var lines []byte
-	for _, r := range records {
-		if body := r.Body(); body != nil && body.Data != nil {
-			body.Seal()
-			bodies[body.Digest] = body.Data
-		}
-		lines = chain.Append(lines, &r)
-	}
-	more, err := NewStretch(s.End, lines)
-	s.Lines, s.Records = slices.Clip(s.Lines), slices.Clip(s.Records) // s may be extended in another way too
-	return s.Then(more), err
-}
-
-// Then returns the stretch followed by the next.
-func (s Stretch) Then(next Stretch) Stretch {
-	if len(s.Records) == 0 {
-		return next
-	}
-	return Stretch{Start: s.Start, End: next.End, Lines: append(s.Lines, next.Lines...), Records: append(s.Records, next.Records...)}
-}
-
-// Layers is Bodies from several places, tried in turn.
-type Layers []Bodies
-
-// Body implements Bodies.
-func (layers Layers) Body(digest string) ([]byte, bool) {
-	for _, layer := range layers {
-		if data, ok := layer.Body(digest); ok {
-			return data, true
-		}
-	}
-	return nil, false
 }

@@ -2,14 +2,15 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"onlooker/internal/webtext"
 )
 
 var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
@@ -30,8 +31,9 @@ func appendAny(dst []byte, r Record) []byte {
 	return buffer.Bytes()[:buffer.Len()-1]
 }
 
-// appendCommon writes the proxy's three records of an ordinary exchange without reflection, which
-// would cost an eighth of forwarding it. The bytes are those of appendAny, and a test holds them to that.
+// appendCommon writes the proxy's three records of an ordinary exchange without reflection. For any other
+// record it reports false. A test requires the same bytes as appendAny writes, and
+// BenchmarkTheCommonEncoder measures the gain.
 func appendCommon(dst []byte, r *Record) (_ []byte, ok bool) {
 	if r.Witness != ByProxy || r.Restates != 0 {
 		return nil, false
@@ -41,36 +43,72 @@ func appendCommon(dst []byte, r *Record) (_ []byte, ok bool) {
 	w = append(r.Time.AppendFormat(append(w, `,"time":"`...), time.RFC3339Nano), '"')
 	w.text(`,"kind":`, string(r.Kind))
 	w.text(`,"witness":`, string(r.Witness))
-	switch q, a, e := r.Request, r.Response, r.End; {
-	case q != nil && !q.Housekeeping && q.Type == "" && q.Tab == "" && q.Frame == "" && q.Initiator == "":
-		w.text(`,"request":{"id":`, q.ID)
-		w.text(`,"method":`, q.Method)
-		w.text(`,"url":`, q.URL)
-		if ok = w.header(q.Header); q.HasBody {
-			w = append(w, `,"has_body":true`...)
-		}
-	case a != nil && a.Source == "" && a.Exchange == "":
-		w.text(`,"response":{"id":`, a.ID)
-		w.number(`,"status":`, int64(a.Status))
-		ok = w.header(a.Header)
-	case e != nil && *e == End{ID: e.ID, Body: e.Body} && e.Body != nil && e.Body.Digest != "" && e.Body.Type != "" && e.Body.Lost == "" && !e.Body.Redacted:
-		w.text(`,"end":{"id":`, e.ID)
-		w.text(`,"body":{"digest":`, e.Body.Digest)
-		w.number(`,"size":`, int64(e.Body.Size))
-		w.text(`,"type":`, e.Body.Type)
-		w, ok = append(w, '}'), true
+	switch {
+	case r.Request != nil:
+		ok = w.request(r.Request)
+	case r.Response != nil:
+		ok = w.response(r.Response)
+	case r.End != nil:
+		ok = w.end(r.End)
 	}
 	return append(w, '}'), ok
 }
 
+// writer is a line of JSON being written. Its methods that return ok report false when a payload has
+// a field that they do not write, and the line must then be discarded.
 type writer []byte
+
+func (w *writer) request(r *Request) (ok bool) {
+	hasBrowserFields := cmp.Or(r.Type, r.Tab, r.Frame, r.Initiator) != ""
+	if r.Housekeeping || hasBrowserFields {
+		return false
+	}
+	w.text(`,"request":{"id":`, r.ID)
+	w.text(`,"method":`, r.Method)
+	w.text(`,"url":`, r.URL)
+	ok = w.header(r.Header)
+	if r.HasBody {
+		*w = append(*w, `,"has_body":true`...)
+	}
+	return ok
+}
+
+func (w *writer) response(r *Response) (ok bool) {
+	if r.Source != "" || r.Exchange != "" {
+		return false
+	}
+	w.text(`,"response":{"id":`, r.ID)
+	w.number(`,"status":`, int64(r.Status))
+	return w.header(r.Header)
+}
+
+func (w *writer) end(e *End) (ok bool) {
+	body := e.Body
+	hasOnlyABody := body != nil && *e == End{ID: e.ID, Body: body}
+	if !hasOnlyABody {
+		return false
+	}
+	described := body.Digest != "" && body.Type != ""
+	untouched := body.Lost == "" && !body.Redacted
+	if !described || !untouched {
+		return false
+	}
+	w.text(`,"end":{"id":`, e.ID)
+	w.text(`,"body":{"digest":`, body.Digest)
+	w.number(`,"size":`, int64(body.Size))
+	w.text(`,"type":`, body.Type)
+	*w = append(*w, '}')
+	return true
+}
 
 func (w *writer) number(before string, n int64) { *w = strconv.AppendInt(append(*w, before...), n, 10) }
 
 func (w *writer) text(before, s string) {
 	*w = append(*w, before...)
 	for i := range len(s) {
-		if c := s[i]; c < ' ' || c == '"' || c == '\\' || c > '~' {
+		c := s[i]
+		printable := ' ' <= c && c <= '~'
+		if !printable || c == '"' || c == '\\' {
 			*w, _ = jsontext.AppendQuote(*w, s) // it replaces what is not UTF-8, as appendAny does
 			return
 		}

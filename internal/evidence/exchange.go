@@ -38,7 +38,8 @@ type Exchange struct {
 	Proxied bool
 	// Inherited means that the request was sent before the session began.
 	Inherited bool
-	// Page is the browser's account, if it gave one. For an exchange that only the browser saw, it is the exchange itself.
+	// Page is the browser's account, if it gave one. For an exchange that only the browser saw, it is the
+	// exchange itself.
 	Page *Exchange
 	// Fetched is the number of the request that brought the response from the server, if that is known.
 	Fetched uint64
@@ -47,6 +48,7 @@ type Exchange struct {
 	// Charset is that of the page that sent it.
 	Charset string
 
+	// intercepted is what the relay saw the agent do to the request: an Intercept constant, or "".
 	intercepted string
 }
 
@@ -62,7 +64,8 @@ func (x *Exchange) ToServer() bool {
 // Tampered reports whether the agent came between the page and the server. A preflight does not count:
 // Playwright answers those itself whenever it intercepts anything, and no page ever sees one.
 func (x *Exchange) Tampered() bool {
-	return x.Route == RouteMocked && x.Request.Method != http.MethodOptions || x.Route == RouteAltered || x.Route == RouteRewritten
+	mocked := x.Route == RouteMocked && x.Request.Method != http.MethodOptions
+	return mocked || x.Route == RouteAltered || x.Route == RouteRewritten
 }
 
 // Status is the response's status, or 0 for no answer.
@@ -130,7 +133,10 @@ func (x *Exchange) Type() string {
 // Failure says why the exchange broke down, for the proxy or for the page. Cancelling is no failure.
 func (x *Exchange) Failure() string {
 	for _, account := range []*Exchange{x, x.Page} {
-		if account != nil && account.End != nil && !account.End.Cancelled && account.End.Error != "" {
+		if account == nil || account.End == nil {
+			continue
+		}
+		if !account.End.Cancelled && account.End.Error != "" {
 			return account.End.Error
 		}
 	}

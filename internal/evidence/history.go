@@ -39,20 +39,29 @@ type TabHistory struct {
 
 // Join reads a session's records. What the session inherits is taken first, wherever it was restated.
 func Join(records []Record) *History {
-	h := &History{Records: records, byKind: map[Kind][]*Record{}, tabs: map[string]*TabHistory{}, actions: map[uint64]uint64{}}
+	h := &History{
+		Records: records,
+		byKind:  map[Kind][]*Record{},
+		tabs:    map[string]*TabHistory{},
+		actions: map[uint64]uint64{},
+	}
 	accounts := newAccounts()
 	taken := map[uint64]bool{}
-	for _, inherited := range []bool{true, false} {
-		for i := range records {
-			r := &records[i]
-			restated := r.Restates != 0 && r.Read == nil
-			// A restatement of what is within these records, or was restated before, would count it twice.
-			if restated != inherited || restated && (r.Restates >= records[0].N || taken[r.Restates]) {
-				continue
-			} else if restated {
-				taken[r.Restates] = true
-			}
+	for i := range records {
+		r := &records[i]
+		if !r.isInherited() {
+			continue
+		}
+		// A record must count once, even if its original is here too or it was restated twice.
+		originalIsHere := r.Restates >= records[0].N
+		if !originalIsHere && !taken[r.Restates] {
+			taken[r.Restates] = true
 			h.add(r, accounts)
+		}
+	}
+	for i := range records {
+		if !records[i].isInherited() {
+			h.add(&records[i], accounts)
 		}
 	}
 	h.Exchanges = accounts.reconcile(h.Session.Proxied)
@@ -60,6 +69,10 @@ func Join(records []Record) *History {
 	slices.SortStableFunc(h.Gaps, func(a, b Span) int { return cmp.Compare(a.From, b.From) })
 	return h
 }
+
+// isInherited reports whether the record repeats an earlier one. A restated read is the exception: it
+// counts at the place where it is restated.
+func (r *Record) isInherited() bool { return r.Restates != 0 && r.Read == nil }
 
 // Of returns the records of one kind. Exchanges are read from Exchanges instead.
 func (h *History) Of(kind Kind) []*Record { return h.byKind[kind] }

@@ -70,15 +70,15 @@ func (a *accounts) reconcile(proxied bool) []*Exchange {
 	exchanges := slices.Concat(a.proxy, a.applyIntercepts())
 	var unmarked []*Exchange
 	for _, page := range a.browser {
-		if page.Response == nil || page.headersWithheld() || page.intercepted == InterceptAltered && a.byProxyID[page.Response.Exchange] == nil {
+		if a.lacksExchangeHeader(page) {
 			unmarked = append(unmarked, page)
 		} else if !a.joinAnswered(page) {
 			exchanges = append(exchanges, page)
 		}
 	}
 
-	// With no response, or one whose headers were replaced or withheld, there is no header to join by,
-	// so alike requests are paired in order.
+	// These accounts have no ExchangeHeader to join by, so requests with the same method and URL are
+	// paired in order.
 	free := map[string][]*Exchange{}
 	if len(unmarked) > 0 {
 		for _, x := range a.proxy {
@@ -89,10 +89,12 @@ func (a *accounts) reconcile(proxied bool) []*Exchange {
 	}
 	for _, page := range unmarked {
 		alike := free[page.likeness()]
+		// A request from before the session cannot be one that the proxy saw during it.
+		fitsInTime := len(alike) > 0 && (!page.Inherited || alike[0].Inherited)
 		switch {
 		case page.intercepted == InterceptFulfilled:
 			page.Route = RouteMocked
-		case len(alike) > 0 && (page.intercepted != InterceptAborted) && (!page.Inherited || alike[0].Inherited):
+		case fitsInTime && page.intercepted != InterceptAborted:
 			alike[0].adopt(page)
 			free[page.likeness()] = alike[1:]
 			continue
@@ -109,6 +111,15 @@ func (a *accounts) reconcile(proxied bool) []*Exchange {
 	}
 	slices.SortStableFunc(exchanges, func(a, b *Exchange) int { return cmp.Compare(a.Sent, b.Sent) })
 	return exchanges
+}
+
+// lacksExchangeHeader reports whether the browser's account has no response, or one whose headers the
+// browser withheld or the agent replaced.
+func (a *accounts) lacksExchangeHeader(page *Exchange) bool {
+	if page.Response == nil || page.headersWithheld() {
+		return true
+	}
+	return page.intercepted == InterceptAltered && a.byProxyID[page.Response.Exchange] == nil
 }
 
 // applyIntercepts marks the requests that the relay saw the agent tamper with. It returns an exchange
@@ -140,12 +151,13 @@ func (a *accounts) joinAnswered(page *Exchange) (joined bool) {
 	if x != nil {
 		page.Fetched = x.Sent
 	}
+	unclaimed := x != nil && x.Page == nil
 	switch {
 	case page.intercepted == InterceptFulfilled:
 		page.Route = RouteMocked
 	case source == FromServiceWorker:
 		page.Route = RouteServiceWorker
-	case x != nil && x.Page == nil && (source != FromCache || x.Status() == http.StatusNotModified):
+	case unclaimed && (source != FromCache || x.Status() == http.StatusNotModified):
 		x.adopt(page)
 		return true
 	case page.intercepted == InterceptAltered:
@@ -157,7 +169,8 @@ func (a *accounts) joinAnswered(page *Exchange) (joined bool) {
 	case source == FromBrowser:
 		page.Route = RouteUnsent
 	case source == FromCache, page.Response.Exchange != "":
-		// A header that joins nothing is a replay of an earlier exchange.
+		// The header names an exchange that is already joined or is not in this history, so the browser
+		// used a stored response.
 		page.Route = RouteCache
 	default:
 		page.Route, page.Fetched = RouteUnproxied, page.Sent
@@ -172,8 +185,8 @@ func (x *Exchange) adopt(page *Exchange) {
 	statusDiffers := x.Response != nil && page.Response != nil &&
 		x.Status() != page.Status() && x.Status() != http.StatusNotModified
 	// The two records are redacted at different moments, so a tag in one may be a secret in the other.
-	urlDiffers := x.likeness() != page.likeness() && (x.URL.Origin != page.URL.Origin ||
-		!HasTag(x.Request.URL) && !HasTag(page.Request.URL))
+	hasTag := HasTag(x.Request.URL) || HasTag(page.Request.URL)
+	urlDiffers := x.likeness() != page.likeness() && (x.URL.Origin != page.URL.Origin || !hasTag)
 	switch {
 	case page.intercepted == InterceptRewritten, urlDiffers:
 		x.Route = RouteRewritten
@@ -184,13 +197,17 @@ func (x *Exchange) adopt(page *Exchange) {
 	}
 }
 
-// headersWithheld reports a response that the browser emptied, as it does to data that a no-cors request gets from another origin.
+// headersWithheld reports whether the browser emptied the response. It does that to data that a no-cors
+// request gets from another origin.
 func (x *Exchange) headersWithheld() bool {
 	r := x.Response
-	return r != nil && r.Source == FromNetwork && r.Exchange == "" && len(r.Header) == 0 && x.intercepted == ""
+	if r == nil || x.intercepted != "" {
+		return false
+	}
+	return r.Source == FromNetwork && r.Exchange == "" && len(r.Header) == 0
 }
 
-// likeness is what both witnesses should agree on.
+// likeness is the request's method and URL, in a form that is the same for both witnesses.
 func (x *Exchange) likeness() string {
 	return x.Request.Method + " " + x.URL.Origin + webtext.Unescape(x.URL.Target())
 }

@@ -1,5 +1,8 @@
-// Package evidence is the vocabulary that the rest of onlooker shares: records, their hash chain,
-// bodies read within limits, and the joining of the proxy's and the browser's accounts. It does no I/O.
+// Package evidence is the vocabulary that the rest of onlooker shares. It does no I/O.
+//
+// Start with [Record], which is one line of history. A [Chain] numbers and hashes records as they are
+// written, and checks them as they are read. [Join] turns a session's records into a [History], in which
+// the proxy's and the browser's accounts of each request are one [Exchange].
 package evidence
 
 import "time"

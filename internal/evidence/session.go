@@ -35,7 +35,8 @@ type Session struct {
 // Purpose is why onlooker sent a read.
 type Purpose string
 
-// A control repeats an earlier baseline with its credentials, to tell a different view from a change.
+// The purposes of a read. A control repeats an earlier baseline with that baseline's credentials. It shows
+// whether the data changed, or only looks different to another user.
 const (
 	ForBaseline Purpose = "baseline"
 	ForControl  Purpose = "control"
@@ -118,8 +119,8 @@ type Close struct {
 	Claim   string   `json:"claim,omitempty"`
 }
 
-// Start marks a process taking up a journal. Whatever stood before it, such as a tab, a request in
-// flight or an open gap, went with the process before.
+// Start marks a process taking up a journal. It ends every tab, request in flight and open gap that the
+// previous process left.
 type Start struct {
 	Version string `json:"version"`
 }

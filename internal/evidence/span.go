@@ -82,21 +82,28 @@ func (h *History) impliedGaps() []Span {
 	}
 	shown := h.shownURLs()
 	for _, x := range h.Exchanges {
+		unproxied := x.Route == RouteUnproxied
+		onlyProxySaw := x.Page == nil && x.Route == RouteNetwork
 		switch {
 		case x.Inherited:
-		case x.Route == RouteUnproxied && h.Session.Proxied && !webtext.MatchHost(h.Session.Tunnelled, x.URL.Host):
+		case unproxied && h.Session.Proxied && !webtext.MatchHost(h.Session.Tunnelled, x.URL.Host):
 			reason := fmt.Sprintf("the browser reached %s around the proxy", x.URL.Origin)
 			if webtext.IsLoopback(x.URL.Host) {
 				reason += "; if it was not launched by onlooker, " + BypassHint
 			}
 			note(x, reason, ReachRequests, ReachMessages)
-		case x.Route == RouteUnproxied && x.IsStream() && x.Type() != "websocket" && x.Type() != "eventsource":
+		case unproxied && x.IsStream() && !x.browserReportsMessages():
 			note(x, fmt.Sprintf("the browser does not report the events of the stream at %s", x.Request.URL), ReachMessages)
-		case x.Page == nil && x.Route == RouteNetwork && x.loadsPage() && !shown[x.URL]:
+		case onlyProxySaw && x.loadsPage() && !shown[x.URL]:
 			note(x, fmt.Sprintf("%s was loaded in a tab that the observer did not see", x.Request.URL), InBrowser()...)
 		}
 	}
 	return spans
+}
+
+// browserReportsMessages is false for a stream that a page reads with fetch.
+func (x *Exchange) browserReportsMessages() bool {
+	return x.Type() == "websocket" || x.Type() == "eventsource"
 }
 
 func (h *History) shownURLs() map[webtext.URL]bool {

@@ -13,7 +13,7 @@ import (
 // The zero value is ready to use.
 type Standing struct {
 	kept map[standingKey]Record
-	// loads has each tab's last request for a page, which may never arrive.
+	// loads has each tab's last request for a page, until that page arrives.
 	loads map[string]*load
 }
 
@@ -47,7 +47,7 @@ func (s *Standing) Note(r *Record) {
 		delete(s.kept, standingKey{"flight", r.End.ID})
 	case r.Request != nil && !IsSafe(r.Request.Method) && r.Request.Tab != "":
 		s.kept[standingKey{"write", r.Request.Tab}] = *r
-	case r.Request != nil && r.Request.Type == "document" && r.Request.Frame == "" && r.Request.Tab != "":
+	case r.Request != nil && r.Request.loadsMainFrame():
 		s.loads[r.Request.Tab] = &load{id: r.Request.ID, sent: r.N}
 	case r.Response != nil && r.Witness == ByBrowser:
 		for _, l := range s.loads {
@@ -67,18 +67,22 @@ func (s *Standing) Note(r *Record) {
 	}
 }
 
+func (r *Request) loadsMainFrame() bool { return r.Type == "document" && r.Frame == "" && r.Tab != "" }
+
 // InFlight reports whether the proxy has a write with this ID that has not ended.
 func (s *Standing) InFlight(id string) bool {
 	_, flying := s.kept[standingKey{"flight", id}]
 	return flying
 }
 
-// arrive forgets what only a tab's earlier document saw.
+// arrive takes a tab's new document. It forgets the writes and mocks that only the previous document saw.
 func (s *Standing) arrive(n *Navigation) {
 	if l := s.loads[n.Tab]; l != nil && l.id == n.Request {
 		delete(s.loads, n.Tab)
 		s.forget(n.Tab, func(r Record) bool {
-			return r.N < l.sent && (r.Action != nil && r.Action.Request != l.id || r.Request != nil && !l.stored)
+			mockOfAnotherRequest := r.Action != nil && r.Action.Request != l.id
+			writeThatThePageShows := r.Request != nil && !l.stored
+			return r.N < l.sent && (mockOfAnotherRequest || writeThatThePageShows)
 		})
 	}
 }

@@ -28,7 +28,8 @@ func NewTag(hash []byte, spaced bool) string {
 func IndexTag(s string) int {
 	for from := 0; ; from++ {
 		i := strings.Index(s[from:], tagWord)
-		if from += i; i < 0 || len(s)-from < TagLength {
+		from += i
+		if i < 0 || len(s)-from < TagLength {
 			return -1
 		}
 		mark, digits := s[from+len(tagWord)], s[from+len(tagWord)+1:from+TagLength]

@@ -10,23 +10,28 @@ import (
 	"onlooker/internal/evidence"
 )
 
-// appendBody writes a large body straight to the file if it may, which saves copying it. If that fails it waits like any other.
+// appendBody adds a body to the file. If direct is set, a large body is written at once, which saves
+// copying it (see BenchmarkWritingLargeBodiesDirectly). If that write fails, the body waits in memory
+// as a small one does.
 func (f *appendFile) appendBody(body *evidence.Body, direct bool) {
 	f.pending = fmt.Appendf(f.pending, "%s %d\n", body.Digest, body.Size)
-	if direct && body.Size >= flushSize {
-		_, err := f.file.WriteAt(f.pending, f.written)
-		if err == nil {
-			_, err = f.file.WriteAt(body.Data, f.size())
-		}
-		if err == nil {
-			_, err = f.file.WriteAt([]byte{'\n'}, f.size()+int64(body.Size))
-		}
-		if err == nil {
-			f.written, f.pending = f.size()+int64(body.Size)+1, f.pending[:0]
-			return
-		}
+	if direct && body.Size >= flushSize && f.writeThrough(body.Data) == nil {
+		return
 	}
 	f.pending = append(append(f.pending, body.Data...), '\n')
+}
+
+// writeThrough writes the pending bytes, then data and a newline. After a failure, f is as it was.
+func (f *appendFile) writeThrough(data []byte) error {
+	offset := f.written
+	for _, part := range [][]byte{f.pending, data, {'\n'}} {
+		if _, err := f.file.WriteAt(part, offset); err != nil {
+			return err
+		}
+		offset += int64(len(part))
+	}
+	f.written, f.pending = offset, f.pending[:0]
+	return nil
 }
 
 // bodyIndex finds bodies in the segments that a Reader has read. It scans a file only when a body is wanted.
@@ -71,6 +76,7 @@ func (r *Reader) Body(digest string) ([]byte, bool) {
 	return data, evidence.Digest(data) == digest
 }
 
+// scanBodies notes the place of each body that a segment has gained since it was last scanned.
 func (r *Reader) scanBodies(s segment) {
 	var head [80]byte
 	for x := &r.bodies; ; {
@@ -78,7 +84,8 @@ func (r *Reader) scanBodies(s segment) {
 		digest, digits, _ := bytes.Cut(line, []byte{' '})
 		size, err := strconv.ParseInt(string(digits), 10, 64)
 		// Redaction can make a body longer than the limit that it was cut to.
-		if !whole || err != nil || size < 0 || size > 8*evidence.MaxBody {
+		plausible := 0 <= size && size <= 8*evidence.MaxBody
+		if !whole || err != nil || !plausible {
 			return
 		}
 		offset := x.scanned[s] + int64(len(line)) + 1
@@ -88,7 +95,7 @@ func (r *Reader) scanBodies(s segment) {
 }
 
 // readBodies fills as much of p as a segment's bodies file has. Small bodies are mostly wanted in
-// order, so it reads ahead.
+// order, so it reads ahead (see BenchmarkReadingAhead).
 func (r *Reader) readBodies(s segment, p []byte, offset int64) int {
 	const ahead = 32 << 10
 	x := &r.bodies
@@ -102,7 +109,8 @@ func (r *Reader) readBodies(s segment, p []byte, offset int64) int {
 	return copy(p, x.windowed[offset-x.window.offset:x.window.size])
 }
 
-// readBodiesFile also sees the bytes that have not reached the file. No entry lies across the join.
+// readBodiesFile reads from the file, or from the writer's memory if the bytes have not reached the file.
+// A body is always wholly in one or the other.
 func (r *Reader) readBodiesFile(s segment, p []byte, offset int64) int {
 	if written, pending := r.unwritten(s, bodiesSuffix); pending != nil && offset >= written {
 		return copy(p, pending[min(offset-written, int64(len(pending))):])
@@ -112,6 +120,6 @@ func (r *Reader) readBodiesFile(s segment, p []byte, offset int64) int {
 		return 0
 	}
 	defer file.Close()
-	n, _ := file.ReadAt(p, offset) // what is missing fails its digest
+	n, _ := file.ReadAt(p, offset) // after a short read, the body fails the check of its digest
 	return n
 }

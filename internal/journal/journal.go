@@ -21,12 +21,14 @@ const (
 )
 
 // Journal appends records. Its methods may be called from many goroutines.
+//
+// Lock order: syncing, then mu. warn is called with mu held, so it must not call the journal.
 type Journal struct {
 	dir  string
-	lock *os.File
+	lock *os.File // holds the folder's lock against other processes
 	warn func(string)
 
-	mu              sync.Mutex
+	mu              sync.Mutex // guards the fields from here to closed
 	chain           evidence.Chain
 	clock           clock
 	standing        evidence.Standing
@@ -35,12 +37,12 @@ type Journal struct {
 	stored          map[string]bool // the digests in this segment
 	flusher         *time.Timer
 	flushDue        bool
-	trouble         error // why the disk takes nothing, while it does not
+	trouble         error // why the last flush failed, or nil if it succeeded
 	forgetful       bool  // a record that later sessions would inherit has been dropped
 	closed          bool
 
-	syncing sync.Mutex
-	synced  uint64
+	syncing sync.Mutex // held through an fsync, so that appending can go on meanwhile; guards synced
+	synced  uint64     // the number of the last record that Sync has covered
 }
 
 // Open continues the journal in dir, or begins one. warn is told when the disk stops taking records.
@@ -70,44 +72,22 @@ func Open(dir string, warn func(string)) (*Journal, Recovery, error) {
 	return j, recovery, nil
 }
 
-// Append stores a record and its body, and returns its number: 0 if it had to be dropped, which a gap then covers.
+// Append stores a record and its body, and returns its number. If the disk is full it may drop the
+// record and return 0. A gap then covers the loss.
 func (j *Journal) Append(r evidence.Record) uint64 {
 	sealBody(&r)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	// A session can be judged and finished on a full disk, so its own few records wait in memory.
-	essential := r.Session != nil || r.Read != nil || r.Gap != nil || r.Attempt != nil || r.Close != nil || r.Start != nil || r.Decision != nil
-	if j.closed || j.trouble != nil && !essential && !j.outline(&r) {
+	if j.closed {
+		return 0
+	}
+	if j.trouble != nil && !j.admitOnFullDisk(&r) {
 		return 0
 	}
 	if j.records.size()+j.bodies.size() >= segmentSize && j.rotateIfPossible() {
 		j.restate()
 	}
 	return j.append(r)
-}
-
-// outline keeps writes and mocks through a full disk, without bodies, because later sessions inherit them:
-// they would miss one that was dropped, and wait for ever for a write's dropped end.
-func (j *Journal) outline(r *evidence.Record) (keep bool) {
-	switch {
-	case r.Request != nil && !evidence.IsSafe(r.Request.Method), r.Action != nil && r.Action.Kind == evidence.ActionIntercept:
-		room := len(j.records.pending) < segmentSize
-		if !room && !j.forgetful {
-			j.forgetful = true
-			j.append(evidence.Record{Gap: &evidence.Gap{Key: forgottenGapKey, Open: true, Since: j.clock.now(), Reach: evidence.Everything(),
-				Reason: "the disk was full for so long that onlooker lost track of writes and mocks; restart it"}})
-		}
-		return room
-	case r.Witness != evidence.ByProxy:
-	case r.Response != nil:
-		return j.standing.InFlight(r.Response.ID)
-	case r.End != nil && j.standing.InFlight(r.End.ID):
-		if r.End.Body != nil {
-			r.End.Body = &evidence.Body{Lost: "history could not be written"}
-		}
-		return true
-	}
-	return false
 }
 
 // Begin appends a session's first record and restates what it inherits, with nothing in between.
@@ -163,7 +143,8 @@ func (j *Journal) flushAfter(delay time.Duration) {
 func (j *Journal) flushLater() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.flushDue = false; !j.closed {
+	j.flushDue = false
+	if !j.closed {
 		_ = j.flush()
 	}
 }
@@ -181,7 +162,8 @@ func (j *Journal) flush() error {
 		j.flushAfter(retryDelay)
 		if was == nil {
 			j.append(j.diskGap(err, true))
-			j.warn(fmt.Sprintf("history cannot be written: %v. Traffic still flows, but is not recorded until space is freed.", cause(err)))
+			j.warn(fmt.Sprintf("history cannot be written: %v. "+
+				"Traffic still flows, but is not recorded until space is freed.", cause(err)))
 		}
 	case was != nil:
 		j.append(j.diskGap(was, false))
@@ -189,21 +171,13 @@ func (j *Journal) flush() error {
 	return err
 }
 
-func (j *Journal) diskGap(err error, open bool) evidence.Record {
-	return evidence.Record{Gap: &evidence.Gap{Key: diskGapKey, Open: open, Since: j.clock.now(), Reach: evidence.Everything(),
-		Reason: fmt.Sprintf("history could not be written: %v", cause(err))}}
-}
-
-func cause(err error) error {
-	if inner := errors.Unwrap(err); inner != nil {
-		return inner
-	}
-	return err
-}
-
 // rotateIfPossible starts a segment. If it cannot, the present one goes on.
 func (j *Journal) rotateIfPossible() bool {
-	return j.chain.N >= j.segment.first && j.trouble == nil && j.flush() == nil && j.rotate() == nil
+	isEmpty := j.chain.N < j.segment.first
+	if isEmpty || j.trouble != nil {
+		return false
+	}
+	return j.flush() == nil && j.rotate() == nil
 }
 
 func (j *Journal) rotate() error {
@@ -278,24 +252,4 @@ func (j *Journal) Close() error {
 		err = os.Remove(openMark(j.dir))
 	}
 	return errors.Join(err, j.lock.Close())
-}
-
-// clock follows the wall clock forwards, as after sleep, but never back.
-type clock struct {
-	last time.Time // without a monotonic reading
-	read time.Time
-}
-
-func (c *clock) now() time.Time { return c.at(time.Now()) }
-
-func (c *clock) at(reading time.Time) time.Time {
-	now := reading.UTC()
-	if now.Before(c.last) {
-		now = c.last
-		if !c.read.IsZero() {
-			now = now.Add(max(reading.Sub(c.read), 0))
-		}
-	}
-	c.last, c.read = now, reading
-	return now.Truncate(time.Microsecond)
 }

@@ -38,14 +38,18 @@ func Prune(root string, keep Retention, now time.Time) error {
 		needed, isNeeded := keep.Keep[entry.Name()]
 		var newest time.Time
 		for i, s := range all {
-			c := measure(s)
+			c := s.asCandidate()
 			total += c.size
 			if c.modified.After(newest) {
 				newest = c.modified
 			}
-			c.modified = newest // so that a clock change cannot make a hole
+			// No segment may count as older than the one before it, or a change of the clock could get it
+			// deleted from the middle of its journal.
+			c.modified = newest
 			last := i == len(all)-1
-			if last && (isNeeded || InUse(dir)) || !last && isNeeded && all[i+1].first > needed {
+			beingWritten := last && InUse(dir)
+			holdsNeeded := isNeeded && (last || all[i+1].first > needed)
+			if beingWritten || holdsNeeded {
 				continue
 			}
 			candidates = append(candidates, c)
@@ -56,7 +60,7 @@ func Prune(root string, keep Retention, now time.Time) error {
 		if total <= keep.MaxSize && now.Sub(c.modified) <= keep.MaxAge {
 			break
 		}
-		if err := errors.Join(ignoreMissing(os.Remove(c.path(recordsSuffix))), ignoreMissing(os.Remove(c.path(bodiesSuffix)))); err != nil {
+		if err := c.remove(); err != nil {
 			return err
 		}
 		total -= c.size
@@ -67,7 +71,11 @@ func Prune(root string, keep Retention, now time.Time) error {
 	return nil
 }
 
-func measure(s segment) candidate {
+func (s segment) remove() error {
+	return errors.Join(ignoreMissing(os.Remove(s.path(recordsSuffix))), ignoreMissing(os.Remove(s.path(bodiesSuffix))))
+}
+
+func (s segment) asCandidate() candidate {
 	c := candidate{segment: s}
 	for _, suffix := range []string{bodiesSuffix, recordsSuffix} {
 		if info, err := os.Stat(s.path(suffix)); err == nil {

@@ -34,7 +34,10 @@ func (r *Reader) unwritten(s segment, suffix string) (offset int64, pending []by
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.closed || s != j.segment || j.trouble == nil && j.flush() == nil {
+	if j.closed || s != j.segment {
+		return 0, nil
+	}
+	if j.trouble == nil && j.flush() == nil {
 		return 0, nil
 	}
 	file := j.records
@@ -72,7 +75,9 @@ func (r *Reader) Read(first, last uint64) (evidence.Stretch, error) {
 	var parts [][]byte
 	var start evidence.Chain
 	for i, s := range all {
-		if i+1 < len(all) && all[i+1].first <= first || last != 0 && s.first > last {
+		endsTooEarly := i+1 < len(all) && all[i+1].first <= first
+		startsTooLate := last != 0 && s.first > last
+		if endsTooEarly || startsTooLate {
 			continue
 		}
 		chain, more, err := r.load(s)
@@ -97,7 +102,8 @@ func (r *Reader) Read(first, last uint64) (evidence.Stretch, error) {
 	if last != 0 {
 		lines = firstLines(lines, last-start.N)
 	}
-	if stretch, err = evidence.NewStretch(start, lines); err != nil {
+	stretch, err = evidence.NewStretch(start, lines)
+	if err != nil {
 		return stretch, fmt.Errorf("%s: %w", r.dir, err)
 	}
 	if start.N+1 < first || stretch.End.N < last {
@@ -153,12 +159,12 @@ func (r *Reader) Since(t time.Time) (first uint64, pruned bool, err error) {
 	return first, first > 1, nil
 }
 
-// Inherited restates what stood just before a record.
+// Inherited returns what a session that begins at the record numbered first would inherit.
 func (r *Reader) Inherited(first uint64) ([]evidence.Record, error) {
 	starts, err := r.Starts()
 	i, exact := slices.BinarySearch(starts, first)
 	if err != nil || exact || i == 0 {
-		return nil, err // a segment begins by restating it
+		return nil, err // at the start of a segment, the journal has already restated it
 	}
 	before, err := r.Read(starts[i-1], first-1)
 	var standing evidence.Standing

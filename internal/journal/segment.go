@@ -66,7 +66,8 @@ func (s segment) split(data []byte) (after evidence.Chain, lines, torn []byte, e
 	var h header
 	switch err := json.Unmarshal(first, &h); {
 	case err == nil && h.Version > formatVersion:
-		return after, nil, nil, fmt.Errorf("%s has format version %d; upgrade onlooker to read it", s.path(recordsSuffix), h.Version)
+		const message = "%s has format version %d; upgrade onlooker to read it"
+		return after, nil, nil, fmt.Errorf(message, s.path(recordsSuffix), h.Version)
 	case err != nil || h.Version < 1 || h.After.N+1 != s.first:
 		return after, nil, nil, fmt.Errorf("%s: %w at its header", s.path(recordsSuffix), evidence.ErrBrokenChain)
 	}
@@ -105,10 +106,12 @@ func (s segment) create(after evidence.Chain) (records, bodies *appendFile, err 
 	line, _ := json.Marshal(header{formatVersion, after})
 	records, bodies = &appendFile{pending: append(line, '\n')}, &appendFile{}
 	temporary := s.path(".new")
-	if records.file, err = os.OpenFile(temporary, flags, 0o600); err != nil {
+	records.file, err = os.OpenFile(temporary, flags, 0o600)
+	if err != nil {
 		return nil, nil, err
 	}
-	if err = records.flush(); err == nil {
+	err = records.flush()
+	if err == nil {
 		bodies.file, err = os.OpenFile(s.path(bodiesSuffix), flags, 0o600)
 	}
 	if err == nil {

@@ -63,7 +63,8 @@ func repairUTF8(data []byte) []byte {
 	for len(data) > 0 {
 		r, size := utf8.DecodeRune(data)
 		if r == utf8.RuneError && size == 1 {
-			if r = charmap.Windows1252.DecodeByte(data[0]); r == utf8.RuneError {
+			r = charmap.Windows1252.DecodeByte(data[0])
+			if r == utf8.RuneError {
 				r = rune(data[0])
 			}
 		}

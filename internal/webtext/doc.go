@@ -5,3 +5,6 @@ package webtext
 
 // MaxSize is the most that is read of one body or event, once decoded.
 const MaxSize = 32 << 20
+
+// TooLarge says why a body that is larger than MaxSize is not kept whole.
+const TooLarge = "it is larger than the 32 MiB that is kept of one body"

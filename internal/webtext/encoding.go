@@ -2,6 +2,7 @@ package webtext
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,21 +18,21 @@ import (
 )
 
 const (
-	// MaxEncodings is how many content encodings one body may have.
-	MaxEncodings = 4
+	// maxEncodings is how many content encodings one body may have.
+	maxEncodings = 4
 	// Browsers refuse a larger zstd window (RFC 9659); the library would allocate far more.
 	maxZstdWindow = 8 << 20
 )
 
-// ErrTooManyEncodings is the error for a body with more than MaxEncodings.
-var ErrTooManyEncodings = fmt.Errorf("more than %d content encodings", MaxEncodings)
+var errTooManyEncodings = fmt.Errorf("more than %d content encodings", maxEncodings)
 
 // ContentEncodings lists the encodings applied to a body, in the order they were applied.
 func ContentEncodings(h Header) []string {
 	var encodings []string
 	for _, line := range h.Values("Content-Encoding") {
 		for name := range strings.SplitSeq(line, ",") {
-			if name = strings.ToLower(strings.TrimSpace(name)); name != "" && name != "identity" {
+			name = strings.ToLower(strings.TrimSpace(name))
+			if name != "" && name != "identity" {
 				encodings = append(encodings, name)
 			}
 		}
@@ -41,8 +42,8 @@ func ContentEncodings(h Header) []string {
 
 // Decoder undoes content encodings. It reads from r only while it is being read, on the same goroutine.
 func Decoder(r io.Reader, encodings []string) (io.ReadCloser, error) {
-	if len(encodings) > MaxEncodings {
-		return nil, ErrTooManyEncodings
+	if len(encodings) > maxEncodings {
+		return nil, errTooManyEncodings
 	}
 	d := &decoder{Reader: r}
 	for _, name := range slices.Backward(encodings) {
@@ -59,6 +60,7 @@ type decoder struct {
 	release []func()
 }
 
+// gzipReaders keeps readers for reuse, since each has large tables. BenchmarkReusingGzipReaders measures the gain.
 var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
 func (d *decoder) push(encoding string) error {
@@ -72,7 +74,7 @@ func (d *decoder) push(encoding string) error {
 	case "deflate":
 		// Servers send it both with and without zlib's wrapper, and browsers take either.
 		buffered := bufio.NewReader(d.Reader)
-		if head, _ := buffered.Peek(2); len(head) == 2 && head[0]&0x0f == 8 && (int(head[0])<<8|int(head[1]))%31 == 0 {
+		if hasZlibHeader(buffered) {
 			z, err := zlib.NewReader(buffered)
 			d.Reader = z
 			return err
@@ -90,6 +92,13 @@ func (d *decoder) push(encoding string) error {
 		return fmt.Errorf("unknown content encoding %q", encoding)
 	}
 	return nil
+}
+
+// hasZlibHeader looks for RFC 1950's two bytes: they name the deflate method, and are a multiple of 31.
+func hasZlibHeader(r *bufio.Reader) bool {
+	const methodMask, deflateMethod = 0x0f, 8
+	head, _ := r.Peek(2)
+	return len(head) == 2 && head[0]&methodMask == deflateMethod && binary.BigEndian.Uint16(head)%31 == 0
 }
 
 // gzipMembers reads one member after another. The library would hold back the end of a member
@@ -111,7 +120,10 @@ func (g *gzipMembers) Read(p []byte) (n int, err error) {
 	for n == 0 && err == nil && len(p) > 0 {
 		if g.ended {
 			err = g.next()
-		} else if n, err = g.z.Read(p); errors.Is(err, io.EOF) {
+			continue
+		}
+		n, err = g.z.Read(p)
+		if errors.Is(err, io.EOF) {
 			g.ended, err = true, nil
 		}
 	}

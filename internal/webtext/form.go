@@ -85,7 +85,8 @@ func ParseForm(data []byte, contentType, pageCharset string) ([]Pair, error) {
 		pairs = splitPairs(string(data))
 	case Multipart:
 		var err error
-		if pairs, err = parseParts(data, contentType); err != nil {
+		pairs, err = parseParts(data, contentType)
+		if err != nil {
 			return nil, err
 		}
 	}

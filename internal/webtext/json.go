@@ -11,29 +11,30 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxNesting is how deep JSON may nest.
-const MaxNesting = 256
+// maxNesting is how deep JSON may nest.
+const maxNesting = 256
 
-// ErrTooDeep is the error for JSON nested past MaxNesting.
-var ErrTooDeep = fmt.Errorf("it nests deeper than %d levels", MaxNesting)
+var errTooDeep = fmt.Errorf("it nests deeper than %d levels", maxNesting)
 
-// ParseJSON reads one JSON value, keeping numbers as json.Number. Where an object repeats a key,
-// parsers disagree about which value counts, so there are two readings: the last wins, then the first.
-func ParseJSON(text []byte) (readings []any, err error) { return parseJSON(text, nil) }
+// ParseJSON reads one JSON value, keeping numbers as json.Number. Usually there is one interpretation.
+// If an object repeats a key, parsers disagree about which value counts, so there are two: in the first
+// the last value wins, and in the second the first does.
+func ParseJSON(text []byte) (interpretations []any, err error) { return parseJSON(text, nil) }
 
-// ParseMember is ParseJSON for a reader of one top-level member. The others are checked but not
-// built, which takes a third of the time, and may have nil for their value.
-func ParseMember(text []byte, name string) (readings []any, err error) {
-	// Skipping a value does not measure its depth, so there must be too few brackets for that to matter.
-	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > MaxNesting {
+// ParseMember is ParseJSON for a caller that needs only one top-level member. The others are checked but
+// not built, and may have nil for their value. BenchmarkParsingOneMember measures the gain.
+func ParseMember(text []byte, name string) (interpretations []any, err error) {
+	// Skipping a value does not measure its depth. Text with enough brackets to be too deep is parsed in full.
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxNesting {
 		return ParseJSON(text)
 	}
 	return parseJSON(text, &name)
 }
 
+// decoders keeps decoders for reuse. BenchmarkReusingJSONDecoders measures the gain.
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
-func parseJSON(text []byte, only *string) (readings []any, err error) {
+func parseJSON(text []byte, only *string) (interpretations []any, err error) {
 	tokens := decoders.Get().(*jsontext.Decoder)
 	defer decoders.Put(tokens)
 	for _, firstWins := range []bool{false, true} {
@@ -46,18 +47,19 @@ func parseJSON(text []byte, only *string) (readings []any, err error) {
 		if _, err := p.tokens.ReadToken(); !errors.Is(err, io.EOF) {
 			return nil, errors.New("more follows the first JSON value")
 		}
-		readings = append(readings, value)
+		interpretations = append(interpretations, value)
 		if !p.repeated {
 			break
 		}
 	}
-	return readings, nil
+	return interpretations, nil
 }
 
 type jsonParser struct {
-	tokens              *jsontext.Decoder
-	only                *string
-	firstWins, repeated bool
+	tokens    *jsontext.Decoder
+	only      *string // if set, the one top-level member to build
+	firstWins bool    // which value of a repeated key is kept
+	repeated  bool    // a repeated key has been met
 }
 
 func (p *jsonParser) value(depth int) (any, error) {
@@ -67,8 +69,8 @@ func (p *jsonParser) value(depth int) (any, error) {
 	}
 	switch kind := token.Kind(); kind {
 	case '{', '[':
-		if depth == MaxNesting {
-			return nil, ErrTooDeep
+		if depth == maxNesting {
+			return nil, errTooDeep
 		} else if kind == '{' {
 			return p.object(depth + 1)
 		}

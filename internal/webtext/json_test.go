@@ -10,15 +10,15 @@ import (
 	"testing"
 )
 
-func TestParseJSONReadings(t *testing.T) {
+func TestParseJSONInterpretations(t *testing.T) {
 	for text, want := range map[string]string{
 		`[12345678901234567890.10, "é", true, null, {}, []]`: `[[12345678901234567890.10,"é",true,null,{},[]]]`,
 		`{"a":1,"a":2}`:           `[{"a":2},{"a":1}]`,
 		`[{"a":1,"\u0061":null}]`: `[[{"a":null}],[{"a":1}]]`,
 		`{"a":{"a":1},"A":2}`:     `[{"A":2,"a":{"a":1}}]`,
 	} {
-		readings, err := ParseJSON([]byte(text))
-		if got, _ := json.Marshal(readings); err != nil || string(got) != want {
+		interpretations, err := ParseJSON([]byte(text))
+		if got, _ := json.Marshal(interpretations); err != nil || string(got) != want {
 			t.Errorf("%s gives %s, %v", text, got, err)
 		}
 	}
@@ -31,15 +31,15 @@ func TestParseJSONRefusesAllButOneWholeValue(t *testing.T) {
 		faulty = append(faulty, whole[:n])
 	}
 	for _, text := range faulty {
-		if readings, err := ParseJSON([]byte(text)); err == nil {
-			t.Errorf("%q gives %v", text, readings)
+		if interpretations, err := ParseJSON([]byte(text)); err == nil {
+			t.Errorf("%q gives %v", text, interpretations)
 		}
 	}
 }
 
 func TestJSONNestsUpToTheLimit(t *testing.T) {
 	for open, closing := range map[string]string{"[": "]", `{"a":`: "}"} {
-		for depth, want := range map[int]error{256: nil, 257: ErrTooDeep, 100_000: ErrTooDeep} {
+		for depth, want := range map[int]error{256: nil, 257: errTooDeep, 100_000: errTooDeep} {
 			if _, err := ParseJSON([]byte(strings.Repeat(open, depth) + "1" + strings.Repeat(closing, depth))); !errors.Is(err, want) {
 				t.Errorf("%d of %s give %v", depth, open, err)
 			}
@@ -48,18 +48,18 @@ func TestJSONNestsUpToTheLimit(t *testing.T) {
 }
 
 func FuzzOneMemberReadsAsItDoesInTheWhole(f *testing.F) {
-	deep := strings.Repeat("[", MaxNesting) + strings.Repeat("]", MaxNesting)
+	deep := strings.Repeat("[", maxNesting) + strings.Repeat("]", maxNesting)
 	for _, text := range []string{`{"a":[1,{"b":2}],"b":"x"}`, `{"b":{"a":1,"a":2},"a":1}`, `{"a":1,"\u0061":2}`, `{"a":{"c":1,"c":2}}`,
 		`{"a":1,"b":[1,]}`, `{"a":1,"b":"\ud800"}`, "{\"a\":1,\"b\":\"\xff\"}", `{"a":1,"b":}`, `{"a":1} 2`, `[{"a":1,"b":2}]`, `{"a":1,"b":` + deep + `}`} {
 		f.Add([]byte(text))
 	}
-	// Readings that differ only in another member are one reading of this one.
-	member := func(readings []any) (ends []any) {
-		for _, reading := range []any{readings[0], readings[len(readings)-1]} {
-			if object, ok := reading.(map[string]any); ok {
-				reading = []any{object["a"], slices.Sorted(maps.Keys(object))}
+	// Interpretations that differ only in another member are one interpretation of this one.
+	member := func(interpretations []any) (ends []any) {
+		for _, interpretation := range []any{interpretations[0], interpretations[len(interpretations)-1]} {
+			if object, ok := interpretation.(map[string]any); ok {
+				interpretation = []any{object["a"], slices.Sorted(maps.Keys(object))}
 			}
-			ends = append(ends, reading)
+			ends = append(ends, interpretation)
 		}
 		return ends
 	}

@@ -18,7 +18,7 @@ type URL struct {
 	Query  string
 }
 
-// ParseURL never fails.
+// ParseURL takes a URL apart. It never fails: text that is not an absolute URL becomes the Path.
 func ParseURL(raw string) URL {
 	raw, _, _ = strings.Cut(strings.TrimPrefix(raw, "blob:"), "#")
 	var u URL
@@ -34,7 +34,8 @@ func ParseURL(raw string) URL {
 		authority, u.Path = rest[:slash], rest[slash:]
 	}
 	authority = strings.ToLower(authority[strings.LastIndexByte(authority, '@')+1:])
-	switch scheme = strings.ToLower(scheme); scheme {
+	scheme = strings.ToLower(scheme)
+	switch scheme {
 	case "http", "ws":
 		scheme, authority = "http", strings.TrimSuffix(authority, ":80")
 	case "https", "wss":
@@ -65,7 +66,8 @@ func MatchHost(patterns []string, host string) bool {
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	for _, pattern := range patterns {
 		pattern = strings.ToLower(strings.TrimSuffix(strings.Trim(pattern, "[]"), "."))
-		if pattern == host || pattern == "*" || strings.HasPrefix(pattern, "*.") && strings.HasSuffix(host, pattern[1:]) {
+		isSubdomain := strings.HasPrefix(pattern, "*.") && strings.HasSuffix(host, pattern[1:])
+		if pattern == host || pattern == "*" || isSubdomain {
 			return true
 		}
 	}
