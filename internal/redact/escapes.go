@@ -63,36 +63,44 @@ func hasPrefixFold(text []byte, form string) bool {
 }
 
 var (
-	forms      sync.Map
+	forms      sync.Map // what formsOf has returned, by character
 	shortForms = map[rune][]string{
 		' ': {"+", "&nbsp;"}, '"': {`\"`, "&quot;"}, '\'': {`\'`, "&apos;"}, '&': {"&amp;"}, '<': {"&lt;"}, '>': {"&gt;"},
 		'\\': {`\\`}, '/': {`\/`}, '\n': {`\n`, "\r\n", `\r\n`}, '\t': {`\t`}, '\r': {`\r`},
 	}
 )
 
-// formsOf lists the ways that URLs, JSON and HTML write a character, alone or one inside another, longest first.
+// formsOf is listForms with a cache. BenchmarkCachingForms measures the gain.
 func formsOf(char string) []string {
 	if known, ok := forms.Load(char); ok {
 		return known.([]string)
 	}
+	all := listForms(char)
+	forms.Store(char, all)
+	return all
+}
+
+// listForms lists the ways that URLs, JSON and HTML write a character, longest first. It includes one
+// escape inside another, as when a URL holds JSON.
+func listForms(char string) []string {
 	c, _ := utf8.DecodeRuneInString(char)
 	unicodeEscape := ""
 	for _, unit := range utf16.Encode([]rune{c}) {
 		unicodeEscape += fmt.Sprintf(`\u%04x`, unit)
 	}
-	once := append([]string{percent(char), unicodeEscape, fmt.Sprintf("&#%d;", c), fmt.Sprintf("&#0%d;", c), fmt.Sprintf("&#x%x;", c)},
-		shortForms[c]...)
+	entities := []string{fmt.Sprintf("&#%d;", c), fmt.Sprintf("&#0%d;", c), fmt.Sprintf("&#x%x;", c)}
+	once := slices.Concat([]string{percent(char), unicodeEscape}, entities, shortForms[c])
 	if c < 0x100 { // as a page in windows-1252 sends it
 		once = append(once, fmt.Sprintf(`\x%02x`, c), fmt.Sprintf("%%%02x", c), string([]byte{byte(c)}))
 	}
 	all := append([]string{char}, once...)
 	for _, form := range once {
-		all = append(all, percent(form), strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(form), strings.ReplaceAll(form, "&", `\u0026`))
+		inJSON := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(form)
+		all = append(all, percent(form), inJSON, strings.ReplaceAll(form, "&", `\u0026`))
 	}
 	slices.Sort(all)
 	all = slices.Compact(all)
 	slices.SortStableFunc(all, func(a, b string) int { return len(b) - len(a) })
-	forms.Store(char, all)
 	return all
 }
 

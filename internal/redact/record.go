@@ -9,6 +9,9 @@ import (
 )
 
 // Record removes the secrets from a record, in place, and learns those that it shows.
+//
+// Every kind of record must have a case here. A record of any other kind is replaced by a gap, so its
+// text is never stored and no verdict overlooks the loss.
 func (r *Redactor) Record(rec *evidence.Record) {
 	switch {
 	case rec.Request != nil:
@@ -43,13 +46,8 @@ func (r *Redactor) Record(rec *evidence.Record) {
 	case rec.Close != nil:
 		rec.Close.Command = r.command(rec.Close.Command)
 		r.texts(&rec.Close.Reason, &rec.Close.Claim)
-	default:
-		r.pageRecord(rec)
-	}
-}
-
-func (r *Redactor) pageRecord(rec *evidence.Record) {
-	switch {
+	case rec.Lease != nil:
+		r.texts(&rec.Lease.Command)
 	case rec.Navigation != nil:
 		r.urls(&rec.Navigation.URL)
 	case rec.State != nil:
@@ -66,19 +64,29 @@ func (r *Redactor) pageRecord(rec *evidence.Record) {
 		r.urls(&rec.Console.Source)
 		r.texts(&rec.Console.Text)
 	case rec.Action != nil:
-		action := rec.Action
-		r.urls(&action.URL)
-		if action.Kind == evidence.ActionType && (action.Secret || r.secretNamed(action.Target, action.Value, nil)) {
-			action.Value, action.Secret = r.hide(action.Value), true
-		}
-		r.texts(&action.Target, &action.Value)
+		r.action(rec.Action)
 	case rec.Dialog != nil:
 		r.urls(&rec.Dialog.URL)
 		r.texts(&rec.Dialog.Text)
 	case rec.Download != nil:
 		r.urls(&rec.Download.URL)
 		r.texts(&rec.Download.Name)
+	case rec.Tab != nil, rec.Screenshot != nil, rec.Browser != nil, rec.Start != nil, rec.Decision != nil:
+		// These hold no text from a page, a server or the agent.
+	default:
+		gap := &evidence.Gap{Reason: unknownKind, Reach: evidence.Everything(), Since: rec.Time}
+		*rec = evidence.Record{Time: rec.Time, Gap: gap}
 	}
+}
+
+const unknownKind = "a record was dropped, because onlooker does not know how to redact its kind"
+
+func (r *Redactor) action(action *evidence.Action) {
+	r.urls(&action.URL)
+	if action.Kind == evidence.ActionType && (action.Secret || r.secretNamed(action.Target, action.Value, nil)) {
+		action.Value, action.Secret = r.hide(action.Value), true
+	}
+	r.texts(&action.Target, &action.Value)
 }
 
 // Text removes the secrets from free text, which may quote JSON or a URL.
@@ -103,13 +111,14 @@ func (r *Redactor) urls(urls ...*string) {
 	}
 }
 
+// follow replaces every known secret in text.
 func (r *Redactor) follow(text []byte) []byte { return apply(text, r.secrets.find(text)) }
 
 func (r *Redactor) followString(text string) string {
 	if len(text) < minFollowed {
 		return text
 	}
-	var buffer [256]byte // most headers and URLs fit, and then nothing is allocated
+	var buffer [256]byte // most headers and URLs fit, so nothing is allocated; see BenchmarkFollowingOnTheStack
 	data := append(buffer[:0], text...)
 	if edits := r.secrets.find(data); len(edits) > 0 {
 		return string(apply(data, edits))
@@ -136,11 +145,11 @@ func (r *Redactor) command(arguments []string) []string {
 	arguments = slices.Clone(arguments)
 	for i, argument := range arguments {
 		name, value, assigns := strings.Cut(argument, "=")
+		followsFlag := i > 0 && strings.HasPrefix(arguments[i-1], "-") && !strings.Contains(arguments[i-1], "=")
 		switch {
 		case assigns && !strings.ContainsAny(name, " /?") && r.secretNamed(name, value, nil):
 			arguments[i] = name + "=" + r.hide(value)
-		case i > 0 && strings.HasPrefix(arguments[i-1], "-") && !strings.Contains(arguments[i-1], "=") &&
-			!strings.HasPrefix(argument, "-") && r.secretNamed(arguments[i-1], argument, nil):
+		case followsFlag && !strings.HasPrefix(argument, "-") && r.secretNamed(arguments[i-1], argument, nil):
 			arguments[i] = r.hide(argument)
 		}
 	}

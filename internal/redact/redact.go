@@ -32,12 +32,14 @@ type Rules struct {
 }
 
 // Redactor is safe for use by many goroutines.
+//
+// Lock order: mu, then secrets.mu.
 type Redactor struct {
 	key     []byte
 	rules   atomic.Pointer[Rules]
 	secrets secretSet
 
-	mu             sync.RWMutex
+	mu             sync.RWMutex      // guards the two maps
 	passwordFields map[string]bool   // the names of password inputs
 	typing         map[string]string // what each password input held last
 }
@@ -94,7 +96,7 @@ func (r *Redactor) LearnPassword(id, name, value string) {
 	if len(r.typing) > maxSecrets {
 		clear(r.typing)
 	}
-	// A password typed key by key is not also every word that it starts with.
+	// A password that is typed key by key passes through its prefixes. They are not secrets, so forget them.
 	if before != value && strings.HasPrefix(value, before) {
 		r.secrets.remove(before)
 	}
@@ -118,11 +120,13 @@ func (r *Redactor) learnPasswordField(name string) {
 
 // LearnHidden takes a hidden input's name and value, and follows the value if it seems to be a token.
 func (r *Redactor) LearnHidden(name, value string) {
-	switch {
-	case r.kept(name):
-	case r.secretField(name, value) && !isProse(value):
-		r.learn(value, false)
-	case looksRandom(value) && !namesRecord(name) && !isUUID(value) && !r.public(value):
+	if r.kept(name) {
+		return
+	}
+	namedAsSecret := r.secretField(name, value) && !isProse(value)
+	isIdentifier := namesRecord(name) || isUUID(value)
+	seemsSecret := !isIdentifier && looksRandom(value) && !r.public(value)
+	if namedAsSecret || seemsSecret {
 		r.learn(value, false)
 	}
 }
@@ -170,7 +174,8 @@ func (r *Redactor) secretField(name, value string) bool {
 }
 
 func (r *Redactor) secretParameter(name, value string) bool {
-	if listed(urlSecrets, name) && len(value) >= minFollowed && (name == "code" || looksLikeToken(value)) {
+	namedAsSecret := listed(urlSecrets, name) && len(value) >= minFollowed
+	if namedAsSecret && (name == "code" || looksLikeToken(value)) {
 		return !r.kept(name) && !r.public(value)
 	}
 	return r.secretNamed(name, value, r.rules.Load().Query)

@@ -11,8 +11,10 @@ import (
 // maxSecrets bounds memory where tokens rotate. Past it the older half is forgotten, except passwords.
 const maxSecrets = 8192
 
-// Every long secret is indexed by the gram at each of its anchor's first stride offsets. A scan can
-// then look at only every stride-th position of a text and still meet one of them.
+// A gram is four bytes in a row. A secret with a long anchor is indexed by the grams that start at the
+// anchor's first five offsets. A scan can then look at only every fifth position of a text, and still meet
+// one of them. A filter of one bit for each slot rules out most grams before the map is consulted.
+// BenchmarkIndexingSecrets measures the gain over searching for each secret in turn.
 const (
 	gram       = 4
 	stride     = 5
@@ -21,7 +23,7 @@ const (
 
 type secret struct {
 	value, tag string
-	lasting    bool
+	lasting    bool // it is never forgotten to make room
 	// anchor is the longest run of letters and digits, which no escaping changes; at is its offset.
 	anchor []byte
 	at     int
@@ -44,6 +46,7 @@ type secretSet struct {
 	short   []*secret // too much punctuation to index; these are few, and searched for one by one
 }
 
+// slot hashes a gram to a bit of the filter.
 func slot(g uint32) uint32 { return g * 0x9e3779b1 >> (32 - filterBits) }
 
 func (set *secretSet) get(value string) *secret {
@@ -52,6 +55,7 @@ func (set *secretSet) get(value string) *secret {
 	return set.byValue[value]
 }
 
+// behind returns the secret that a tag stands for.
 func (set *secretSet) behind(tag string) (string, bool) {
 	set.mu.RLock()
 	defer set.mu.RUnlock()
