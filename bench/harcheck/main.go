@@ -1,4 +1,4 @@
-// Command harcheck loads every .har under a folder. Where mitmproxy's reading X.json lies beside X.har,
+// Command harcheck loads every .har under a folder. Where mitmproxy's flows for X.har lie beside it in X.json,
 // it compares method, URL, status and bodies. It sends nothing.
 //
 //	go run ./bench/harcheck FOLDER
@@ -16,10 +16,9 @@ import (
 	"strconv"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
 	"onlooker/internal/har"
+	"onlooker/internal/webtext"
 )
 
 // flow is one entry as mitmproxy read it.
@@ -40,10 +39,10 @@ type exchange struct {
 	sent, received *evidence.Body
 }
 
-// reading holds exchanges by their place in the file, from 1.
-type reading map[string]*exchange
+// exchanges holds a HAR's exchanges by their place in the file, from 1.
+type exchanges map[string]*exchange
 
-func (all reading) Record(r evidence.Record) {
+func (all exchanges) Record(r evidence.Record) {
 	switch {
 	case r.Request != nil:
 		all[r.Request.ID] = &exchange{method: r.Request.Method, url: r.Request.URL, sent: &evidence.Body{}}
@@ -83,7 +82,8 @@ func main() {
 	for _, name := range slices.Sorted(maps.Keys(t.counts)) {
 		fmt.Printf("%5d %s\n", t.counts[name], name)
 	}
-	if fmt.Printf("%5d faults\n", t.faults); t.faults > 0 {
+	fmt.Printf("%5d faults\n", t.faults)
+	if t.faults > 0 {
 		os.Exit(1)
 	}
 }
@@ -99,7 +99,7 @@ func (t *tally) check(path string) error {
 		return err
 	}
 	defer file.Close()
-	ours := reading{}
+	ours := exchanges{}
 	if err := file.Read(ours); err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (t *tally) check(path string) error {
 	}
 	var theirs []flow
 	if err := errors.Join(err, json.Unmarshal(data, &theirs)); err != nil {
-		return fmt.Errorf("the reading beside %s: %w", path, err)
+		return fmt.Errorf("the flows beside %s: %w", path, err)
 	} else if len(theirs) != len(ours) {
 		return fmt.Errorf("%s: %d exchanges, and mitmproxy has %d", path, len(ours), len(theirs))
 	}
@@ -146,7 +146,8 @@ func (t *tally) compare(where string, x *exchange, f flow) {
 			same(what, evidence.Digest(ours.Data), digest)
 		}
 	}
-	ours, theirs := webtext.ParseURL(x.url), webtext.ParseURL(fmt.Sprintf("%s://%s:%d%s", f.Request.Scheme, f.Request.Host, f.Request.Port, f.Request.Path))
+	theirURL := fmt.Sprintf("%s://%s:%d%s", f.Request.Scheme, f.Request.Host, f.Request.Port, f.Request.Path)
+	ours, theirs := webtext.ParseURL(x.url), webtext.ParseURL(theirURL)
 	same("methods", x.method, f.Request.Method)
 	same("URLs", ours.Origin+ours.Path+"?"+ours.Query, theirs.Origin+theirs.Path+"?"+theirs.Query)
 	same("statuses", x.status, f.Response.Status)

@@ -49,7 +49,8 @@ func (b *bench) compareCPU(ctx context.Context, size, workers int, describe func
 	for _, body := range bodies {
 		loads := make([]*load, len(proxies))
 		for i, p := range proxies {
-			if loads[i], err = b.newLoad(p, workload{body.kind, size, workers}); err != nil {
+			loads[i], err = b.newLoad(p, workload{body.kind, size, workers})
+			if err != nil {
 				return rows, err
 			}
 			defer loads[i].close()

@@ -44,9 +44,15 @@ func (b *bench) judging(ctx context.Context) ([]row, error) {
 		homes = append(homes, p.dir)
 	}
 	describe := func(work string, seconds []float64) row {
-		return row{work: fmt.Sprintf("%s, %s exchanges", work, thousands(sizes[1])), figure: fmt.Sprintf("%.2f s", seconds[1]),
-			peer: fmt.Sprintf("%.2f s for %s", seconds[0], thousands(sizes[0])), ratio: fmt.Sprintf("%.1f", seconds[1]/seconds[0]),
-			target: "at most 12 times, and under 3 s", met: seconds[1] <= 12*seconds[0] && seconds[1] < 3}
+		small, large := seconds[0], seconds[1]
+		return row{
+			work:   fmt.Sprintf("%s, %s exchanges", work, thousands(sizes[1])),
+			figure: fmt.Sprintf("%.2f s", large),
+			peer:   fmt.Sprintf("%.2f s for %s", small, thousands(sizes[0])),
+			ratio:  fmt.Sprintf("%.1f", large/small),
+			target: "at most 12 times, and under 3 s",
+			met:    large <= 12*small && large < 3,
+		}
 	}
 	seconds, err := b.medians(len(homes), func(i int) (float64, error) { return b.command(ctx, homes[i], "check") })
 	if err != nil {

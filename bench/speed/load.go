@@ -47,8 +47,12 @@ func (b *bench) newLoad(p *proxy, w workload) (*load, error) {
 		l.header.Set("Cookie", "session="+sessionCookie)
 	}
 	for range w.workers {
-		l.clients = append(l.clients, &http.Client{Timeout: time.Minute, Transport: &http.Transport{
-			Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: p.address}), TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true}})
+		transport := &http.Transport{
+			Proxy:              http.ProxyURL(&url.URL{Scheme: "http", Host: p.address}),
+			TLSClientConfig:    &tls.Config{RootCAs: roots},
+			DisableCompression: true,
+		}
+		l.clients = append(l.clients, &http.Client{Timeout: time.Minute, Transport: transport})
 	}
 	return l, nil
 }

@@ -38,8 +38,10 @@ func main() {
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the requests and history of rows 3, 6 and 7; 0.01 for a quick try")
 	flag.DurationVar(&b.burst, "burst", 600*time.Millisecond, "how long each proxy is loaded in a round of rows 1 and 2")
 	flag.DurationVar(&b.soak, "soak", 90*time.Second, "the longest that row 3 goes on past its first tenth")
-	flag.StringVar(&b.agent, "agent", "", "shell `COMMAND` for rows 4 and 5: a playwright-core agent that connects to $ONLOOKER_CDP_URL, works at $BASE and closes the browser (default: the Request Desk's)")
-	flag.StringVar(&b.app, "app", "", "shell `COMMAND` that serves the agent's application on 127.0.0.1:$PORT, with its data in the empty $DIR")
+	flag.StringVar(&b.agent, "agent", "", "shell `COMMAND` for rows 4 and 5: a playwright-core agent that connects to "+
+		"$ONLOOKER_CDP_URL, works at $BASE and closes the browser (default: the Request Desk's)")
+	flag.StringVar(&b.app, "app", "",
+		"shell `COMMAND` that serves the agent's application on 127.0.0.1:$PORT, with its data in the empty $DIR")
 	flag.StringVar(&b.policy, "policy", "", "the agent's policy `FILE`, whose ${base} is the application")
 	flag.Parse()
 	if *peer != "" {
@@ -54,7 +56,7 @@ func (b *bench) run(wanted string) (err error) {
 	switch {
 	case runtime.GOOS != "linux":
 		return errors.New("CPU time and memory are read from /proc, so this needs Linux")
-	case b.rounds < 1 || b.scale <= 0 || b.burst <= 0 || b.soak <= 0:
+	case b.rounds < 1, b.scale <= 0, b.burst <= 0, b.soak <= 0:
 		return errors.New("-rounds, -scale, -burst and -soak must be above 0")
 	case wanted == "" || strings.Trim(wanted, "1234567,") != "":
 		return errors.New("-rows takes numbers from 1 to 7, such as 1,2,6")
@@ -63,11 +65,13 @@ func (b *bench) run(wanted string) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if b.scratch, err = os.MkdirTemp("", "speed"); err != nil {
+	b.scratch, err = os.MkdirTemp("", "speed")
+	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(b.scratch) }()
-	if b.origin, err = serveOrigin(b.scratch); err != nil {
+	b.origin, err = serveOrigin(b.scratch)
+	if err != nil {
 		return err
 	}
 	defer b.origin.Close()

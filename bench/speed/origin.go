@@ -33,7 +33,7 @@ const checksumHeader = "X-Checksum"
 const largestBody = 1 << 20
 
 // An origin serves /KIND/SIZE over TLS. The kinds are plain (the same random bytes each time),
-// unique (other bytes each time) and json (gzipped, and other each time).
+// unique (different bytes each time) and json (gzipped, and different each time).
 type origin struct {
 	*httptest.Server
 	base string
@@ -43,7 +43,11 @@ type origin struct {
 }
 
 func serveOrigin(dir string) (*origin, error) {
-	o := &origin{caFile: filepath.Join(dir, "ca.pem"), caWithKey: filepath.Join(dir, "ca-key.pem"), noise: make([]byte, largestBody)}
+	o := &origin{
+		caFile:    filepath.Join(dir, "ca.pem"),
+		caWithKey: filepath.Join(dir, "ca-key.pem"),
+		noise:     make([]byte, largestBody),
+	}
 	rand.Read(o.noise)
 	leaf, err := o.certify()
 	if err != nil {
@@ -85,9 +89,13 @@ func (o *origin) certify() (leaf tls.Certificate, err error) {
 	if err := os.WriteFile(o.caWithKey, text, 0o600); err != nil {
 		return leaf, err
 	}
-	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{Subject: pkix.Name{CommonName: "localhost"},
-		NotBefore: from, NotAfter: to, DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}, ca, key.Public(), key)
+	localhost := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: "localhost"},
+		NotBefore: from, NotAfter: to,
+		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	der, err := x509.CreateCertificate(rand.Reader, localhost, ca, key.Public(), key)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
@@ -115,10 +123,11 @@ func (o *origin) answer(w http.ResponseWriter, r *http.Request) {
 
 // orders makes about size bytes of JSON, with one secret to redact.
 func orders(size int) []byte {
+	const order = `{"id":%d,"reference":"%016x","title":"Follow up on this order","total":%d.5,"ready":true},`
 	text := fmt.Appendf(make([]byte, 0, size+256), `{"status":"ok","csrf_token":%q,"orders":[`, csrfToken)
 	for {
 		n := mathrand.Uint64()
-		text = fmt.Appendf(text, `{"id":%d,"reference":"%016x","title":"Follow up on this order","total":%d.5,"ready":true},`, n%1e6, n, n%997)
+		text = fmt.Appendf(text, order, n%1e6, n, n%997)
 		if len(text) >= size-1 {
 			return append(text[:len(text)-1], "]}"...)
 		}

@@ -61,6 +61,8 @@ func serveGoproxy(listener net.Listener, ca tls.Certificate, upstream *http.Tran
 	p := goproxy.NewProxyHttpServer()
 	p.Tr, p.ConnectDial, p.KeepAcceptEncoding = upstream, nil, true
 	intercept := &goproxy.ConnectAction{Action: goproxy.ConnectMitm, TLSConfig: goproxy.TLSConfigFromCA(&ca)}
-	p.OnRequest().HandleConnectFunc(func(host string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) { return intercept, host })
+	p.OnRequest().HandleConnectFunc(func(host string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
+		return intercept, host
+	})
 	return http.Serve(listener, p)
 }

@@ -60,7 +60,8 @@ func (b *bench) startOnlooker(ctx context.Context, history string) (*proxy, erro
 	}
 	// The proxy listens a moment before the daemon takes commands.
 	for range 100 {
-		if _, err = b.command(ctx, home, "status"); err == nil {
+		_, err = b.command(ctx, home, "status")
+		if err == nil {
 			return &proxy{server: s, dir: home, caFile: filepath.Join(home, "ca.pem")}, nil
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -71,7 +72,8 @@ func (b *bench) startOnlooker(ctx context.Context, history string) (*proxy, erro
 
 func (b *bench) startMitmproxy(ctx context.Context) (*proxy, error) {
 	if _, err := exec.LookPath("mitmdump"); err != nil {
-		return nil, errors.New("mitmdump is not on PATH: run `pipx install mitmproxy`, or install micromamba and bench/run will fetch it")
+		const remedy = "run `pipx install mitmproxy`, or install micromamba and bench/run will fetch it"
+		return nil, errors.New("mitmdump is not on PATH: " + remedy)
 	}
 	port, err := freePort()
 	if err != nil {
@@ -81,7 +83,8 @@ func (b *bench) startMitmproxy(ctx context.Context) (*proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := startServer(ctx, port, nil, "mitmdump", "-q", "-w", filepath.Join(dir, "flows"), "--listen-host", "127.0.0.1", "--listen-port", port,
+	s, err := startServer(ctx, port, nil, "mitmdump", "-q", "-w", filepath.Join(dir, "flows"),
+		"--listen-host", "127.0.0.1", "--listen-port", port,
 		"--set", "confdir="+dir, "--set", "ssl_verify_upstream_trusted_ca="+b.origin.caFile)
 	return &proxy{server: s, dir: dir, caFile: filepath.Join(dir, "mitmproxy-ca-cert.pem")}, err
 }

@@ -49,7 +49,8 @@ func (b *bench) browserTask(ctx context.Context) ([]row, error) {
 			peer:   fmt.Sprintf("bare %.0f ms, Playwright's trace with HAR %.0f ms", ms[bare], ms[traced]),
 			ratio:  fmt.Sprintf("%.2f times bare; Playwright %.2f", ms[watched]/ms[bare], ms[traced]/ms[bare]),
 			target: "at most 1.15 times", met: ms[watched] <= 1.15*ms[bare]},
-		{work: "That task's receipt", figure: fmt.Sprintf("%.0f kB", receipt/1000), peer: fmt.Sprintf("Playwright's HAR %.0f kB", har/1000),
+		{work: "That task's receipt", figure: fmt.Sprintf("%.0f kB", receipt/1000),
+			peer:  fmt.Sprintf("Playwright's HAR %.0f kB", har/1000),
 			ratio: fmt.Sprintf("%.2f", receipt/har), target: "200 kB", met: receipt <= 200_000},
 	}, nil
 }
@@ -71,7 +72,8 @@ func (b *bench) runTask(ctx context.Context, way int) (ms, size float64, err err
 		"NODE_OPTIONS=--require " + strconv.Quote(filepath.Join(b.scratch, "stopwatch.js"))}
 	argv := []string{"sh", "-c", b.agent}
 	if way == watched {
-		argv = append([]string{b.onlooker, "run", "--policy", b.policy, "--var", "base=" + base, "--receipt", record, "--"}, argv...)
+		watcher := []string{b.onlooker, "run", "--policy", b.policy, "--var", "base=" + base, "--receipt", record, "--"}
+		argv = append(watcher, argv...)
 	} else {
 		browser, err := startChromium(ctx, home)
 		if err != nil {
@@ -90,7 +92,8 @@ func (b *bench) runTask(ctx context.Context, way int) (ms, size float64, err err
 	if err != nil {
 		return 0, 0, fmt.Errorf("the agent must call connectOverCDP and then close the browser: %w", err)
 	}
-	if ms, err = strconv.ParseFloat(string(text), 64); err == nil && way != bare {
+	ms, err = strconv.ParseFloat(string(text), 64)
+	if err == nil && way != bare {
 		size, err = diskSize(record)
 	}
 	return ms, size, err
@@ -133,10 +136,11 @@ func startChromium(ctx context.Context, home string) (*server, error) {
 		"--user-data-dir=" + filepath.Join(home, "bare"), "--no-proxy-server",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 		"--no-first-run", "--no-default-browser-check", "--password-store=basic", "--disable-dev-shm-usage", "--disable-quic",
-		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-default-apps", "--disable-breakpad",
-		"--disable-domain-reliability", "--disable-component-extensions-with-background-pages",
+		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-default-apps",
+		"--disable-breakpad", "--disable-domain-reliability", "--disable-component-extensions-with-background-pages",
 		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
-		"--disable-features=Prerender2,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,HttpsUpgrades,PaintHolding"}
+		"--disable-features=Prerender2,Translate,MediaRouter,OptimizationHints," +
+			"AutofillServerCommunication,HttpsUpgrades,PaintHolding"}
 	if os.Geteuid() == 0 {
 		argv = append(argv, "--no-sandbox") // Chromium will not start as root without it
 	}

@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// glob widens an address to what match can say. The path key then narrows a pattern again.
+// glob turns an address into a pattern for a check's match key. That may match more than a regular
+// expression does, so the converter adds a path key to make it exact.
 func glob(address string) (string, error) {
 	origin, path := splitOrigin(address)
 	if !isPattern(address) {
@@ -130,7 +131,8 @@ func (e *expectation) addressMatcher(addresses []string) (string, error) {
 
 // ignores reports whether the evaluator leaves a query parameter out of its comparison.
 func (e *expectation) ignores(name string) bool {
-	return slices.Contains(e.IgnoredNames, name) || slices.ContainsFunc(e.IgnoredPatterns, func(pattern string) bool { return fits(pattern, name) })
+	fitsName := func(pattern string) bool { return fits(pattern, name) }
+	return slices.Contains(e.IgnoredNames, name) || slices.ContainsFunc(e.IgnoredPatterns, fitsName)
 }
 
 // fits applies one of the dataset's patterns.
@@ -140,5 +142,6 @@ func fits(pattern, text string) bool {
 		return ok
 	}
 	rest, required, refused := splitLookaheads(pattern)
-	return found(rest) && !slices.ContainsFunc(refused, found) && !slices.ContainsFunc(required, func(p string) bool { return !found(p) })
+	missing := func(pattern string) bool { return !found(pattern) }
+	return found(rest) && !slices.ContainsFunc(refused, found) && !slices.ContainsFunc(required, missing)
 }

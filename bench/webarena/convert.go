@@ -9,7 +9,7 @@ import (
 	"onlooker/policy"
 )
 
-// leftOver names a kind of expectation whose meaning no policy keeps.
+// leftOver names a kind of expectation that no policy can state exactly.
 type leftOver string
 
 func (l leftOver) Error() string { return string(l) }
@@ -126,7 +126,8 @@ func (c *converter) headers() error {
 		matcher := anyOf(options...)
 		if name == "referer" {
 			var err error
-			if matcher, err = c.addressMatcher(c.Headers[name]); err != nil {
+			matcher, err = c.addressMatcher(c.Headers[name])
+			if err != nil {
 				return err
 			}
 		}

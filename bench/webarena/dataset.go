@@ -14,8 +14,15 @@ import (
 // otherHost stands for the server of an address whose pattern leaves the host open.
 const otherHost = "http://other-host"
 
-var sites = strings.NewReplacer("__GITLAB__//", "http://gitlab/", "__GITLAB__", "http://gitlab", "__REDDIT__", "http://reddit",
-	"__SHOPPING_ADMIN__", "http://shopping-admin/admin", "__SHOPPING__", "http://shopping", "__MAP__", "http://map", "__WIKIPEDIA__", "http://wikipedia")
+var sites = strings.NewReplacer(
+	"__GITLAB__//", "http://gitlab/",
+	"__GITLAB__", "http://gitlab",
+	"__REDDIT__", "http://reddit",
+	"__SHOPPING_ADMIN__", "http://shopping-admin/admin",
+	"__SHOPPING__", "http://shopping",
+	"__MAP__", "http://map",
+	"__WIKIPEDIA__", "http://wikipedia",
+)
 
 // expectation is one NetworkEventEvaluator entry, with its defaults filled in.
 type expectation struct {
@@ -75,15 +82,19 @@ func readDataset(data []byte) ([]*expectation, error) {
 	for _, task := range tasks {
 		first, navigates := len(all), false
 		for i, raw := range task.Eval {
-			e := &expectation{name: fmt.Sprintf("%d-%d", task.ID, i), LastOnly: true, event: event{Method: http.MethodGet, Status: http.StatusOK}}
+			defaults := event{Method: http.MethodGet, Status: http.StatusOK}
+			e := &expectation{name: fmt.Sprintf("%d-%d", task.ID, i), LastOnly: true, event: defaults}
 			if err := json.Unmarshal(raw, e); err != nil {
 				return nil, fmt.Errorf("task %d: %w", task.ID, err)
 			}
 			if e.Evaluator != "NetworkEventEvaluator" {
 				navigates = navigates || strings.EqualFold(e.TaskType, "navigate")
-			} else if all = append(all, e); len(e.URL) == 0 {
+				continue
+			}
+			if len(e.URL) == 0 {
 				return nil, fmt.Errorf("task %d expects a request without a url", task.ID)
 			}
+			all = append(all, e)
 		}
 		for _, e := range all[first:] {
 			e.navigation = navigates && e.Method == http.MethodGet
@@ -108,8 +119,9 @@ var (
 
 func isPattern(text string) bool { return strings.HasPrefix(text, "^") && strings.HasSuffix(text, "$") }
 
-// splitLookaheads takes the lookaheads off the start of a pattern. After a leading .* that keeps
-// the meaning only of a positive one with .* on both sides, so any other stays, for RE2 to refuse.
+// splitLookaheads takes the lookaheads off the start of a pattern, because RE2 has none. If the pattern
+// starts with .*, only a positive lookahead with .* on both sides can be taken off without changing its
+// meaning. Any other stays in the pattern, which RE2 then refuses.
 func splitLookaheads(pattern string) (rest string, required, refused []string) {
 	for {
 		m := lookahead.FindStringSubmatch(pattern)
@@ -117,7 +129,8 @@ func splitLookaheads(pattern string) (rest string, required, refused []string) {
 			return pattern, required, refused
 		}
 		after := pattern[len(m[0]):]
-		floats := m[1] == "=" && strings.HasPrefix(m[2], ".*") && (strings.HasPrefix(after, ".*") || strings.HasPrefix(after, "(?=.*"))
+		wildcardFollows := strings.HasPrefix(after, ".*") || strings.HasPrefix(after, "(?=.*")
+		floats := m[1] == "=" && strings.HasPrefix(m[2], ".*") && wildcardFollows
 		switch {
 		case strings.HasPrefix(pattern, "^.*") && !floats:
 			return pattern, required, refused

@@ -39,7 +39,8 @@ func run(w io.Writer, dataset, folder string) error {
 		return fmt.Errorf("%s is not the dataset: %w", dataset, err)
 	}
 	if folder == "" {
-		if folder, err = os.MkdirTemp("", "onlooker-webarena-"); err != nil {
+		folder, err = os.MkdirTemp("", "onlooker-webarena-")
+		if err != nil {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(folder) }()
@@ -93,7 +94,8 @@ func try(e *expectation, folder string, verdicts map[policy.Verdict]int) error {
 		if err != nil {
 			return err
 		}
-		if verdicts[result.Verdict]++; result.Verdict != want {
+		verdicts[result.Verdict]++
+		if result.Verdict != want {
 			return fmt.Errorf("%s is %s: %s", name, result.Verdict, result.Reason)
 		}
 	}

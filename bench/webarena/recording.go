@@ -29,7 +29,8 @@ type recording struct {
 }
 
 func pageLoad(address string) exchange {
-	return exchange{method: http.MethodGet, base: address, status: http.StatusOK, headers: map[string]string{"Accept": "text/html"}}
+	headers := map[string]string{"Accept": "text/html"}
+	return exchange{method: http.MethodGet, base: address, status: http.StatusOK, headers: headers}
 }
 
 func exampleAddress(address string) (base string, query url.Values) {
@@ -69,7 +70,8 @@ func (e *expectation) rightExchange(address string) exchange {
 		}
 	}
 	for name, values := range e.Headers {
-		if x.headers[name] = example(values[0]); name == "referer" {
+		x.headers[name] = example(values[0])
+		if name == "referer" {
 			x.headers[name] = withQuery(exampleAddress(values[len(values)-1]))
 		}
 	}
@@ -149,7 +151,8 @@ type object = map[string]any
 func (r recording) har() string {
 	var entries []object
 	for i, x := range r.exchanges {
-		request := object{"method": x.method, "url": withQuery(x.base, x.query), "headers": pairs(x.headers, strings.TrimSpace), "bodySize": 0}
+		headers := pairs(x.headers, strings.TrimSpace)
+		request := object{"method": x.method, "url": withQuery(x.base, x.query), "headers": headers, "bodySize": 0}
 		if len(x.post) > 0 {
 			mediaType, text := "application/x-www-form-urlencoded", formBody(x.post)
 			if x.sendsJSON {
@@ -162,7 +165,8 @@ func (r recording) har() string {
 			"response": object{"status": x.status, "headers": []object{}, "cookies": pairs(x.cookies, url.PathEscape),
 				"content": object{"mimeType": "application/json", "size": len(answer), "text": answer}}})
 	}
-	return toJSON(object{"log": object{"version": "1.2", "creator": object{"name": "onlooker bench", "version": "1"}, "entries": entries}})
+	creator := object{"name": "onlooker bench", "version": "1"}
+	return toJSON(object{"log": object{"version": "1.2", "creator": creator, "entries": entries}})
 }
 
 func pairs(values map[string]string, encode func(string) string) []object {

@@ -9,7 +9,7 @@ import (
 	"onlooker/internal/webtext"
 )
 
-// scheme starts a whole address. In localhost:8080/a, what looks like one is a host.
+// scheme matches the start of a whole address. It does not match localhost:8080/a, where a port follows the colon.
 var scheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:(\D|$)`)
 
 // addresses says where entries were sent. Some give only a path, which the rest of the file may complete.

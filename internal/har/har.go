@@ -1,6 +1,6 @@
 // Package har reads HTTP Archives into records, and writes a history as HAR 1.2.
 //
-// A HAR leaves out more than it admits to, so whatever it does not show for certain is read as unknown.
+// Tools leave things out of a HAR without saying so. Whatever it does not show for certain is read as unknown.
 package har
 
 import (
@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"onlooker/internal/webtext"
 )
 
 // maxSize is the largest HAR that is read, once unpacked.
@@ -54,7 +54,7 @@ func (t *text) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// unread is an object that the format requires and that says nothing to us, whatever a tool put there.
+// unread is an object that the format requires. Its content is ignored, whatever a tool put there.
 type unread struct{}
 
 func (*unread) UnmarshalJSON([]byte) error { return nil }
@@ -169,7 +169,7 @@ type gap struct {
 	Origin string `json:"origin,omitempty"`
 }
 
-// header converts headers. Some tools list cookies only apart from them.
+// header converts a HAR's headers. Some tools leave cookies out of them, so it adds those that are listed apart.
 func header(headers, cookies []pair, cookieHeader string) webtext.Header {
 	all := http.Header{}
 	for _, h := range headers {

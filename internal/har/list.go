@@ -70,7 +70,8 @@ func (f *File) enter(tokens *jsontext.Decoder, name string) error {
 	return nil
 }
 
-// leave reads the rest of an object that was entered. A second member of that name would go unjudged.
+// leave reads the rest of an object that was entered. It refuses a second member of that name, whose
+// entries would never be judged.
 func (f *File) leave(tokens *jsontext.Decoder, name string) error {
 	if found, err := f.seek(tokens, name); found || err != nil {
 		return cmp.Or(err, fmt.Errorf("%q is given twice", name))
@@ -120,12 +121,14 @@ func (f *File) listEntries(tokens *jsontext.Decoder) (int64, error) {
 		var e entry
 		if err := json.Unmarshal(raw, &e, lenient); err != nil {
 			if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
-				offset, err = offset+wrong.ByteOffset, fmt.Errorf("%s has the wrong type", strings.Trim(string(wrong.JSONPointer), "/"))
+				pointer := strings.Trim(string(wrong.JSONPointer), "/")
+				offset, err = offset+wrong.ByteOffset, fmt.Errorf("%s has the wrong type", pointer)
 			}
 			return offset, fmt.Errorf("entry %d: %w", i, err)
 		}
+		asksAServer := e.Request.hostOfPath() != "" || f.addresses.of(&e.Request) != ""
 		switch {
-		case e.Request.URL == "" || e.Request.Method == "" && (e.Request.hostOfPath() != "" || f.addresses.of(&e.Request) != ""):
+		case e.Request.URL == "", e.Request.Method == "" && asksAServer:
 			return offset, fmt.Errorf("entry %d has no request with a method and a url", i)
 		case strings.Trim(strings.ToUpper(e.Request.Method), "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_") != "":
 			return offset, fmt.Errorf("entry %d: %.40q is not a method", i, e.Request.Method)
@@ -133,12 +136,16 @@ func (f *File) listEntries(tokens *jsontext.Decoder) (int64, error) {
 		f.addresses.note(i, &e.Request)
 		// An entry with no time keeps its place in the file.
 		if e.Started != "" {
-			if started, err = parseTime(e.Started); err != nil {
+			started, err = parseTime(e.Started)
+			if err != nil {
 				return offset, fmt.Errorf("entry %d: %w", i, err)
 			}
 		}
 		answered := started.Add(milliseconds(max(e.Time.value-e.Timings.Receive.value, 0)))
-		f.events = append(f.events, event{started, i, offset, int64(len(raw)), false}, event{answered, i, offset, int64(len(raw)), true})
+		length := int64(len(raw))
+		f.events = append(f.events,
+			event{at: started, entry: i, offset: offset, length: length},
+			event{at: answered, entry: i, offset: offset, length: length, isResponse: true})
 	}
 	// What follows is read too: a file that is cut off after an entry may have had more.
 	if _, err := tokens.ReadToken(); err != nil {

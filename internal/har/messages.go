@@ -6,12 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
-// messagesOf returns a stream's messages. ahead starts with the stream's own response.
+// messagesOf returns a stream's messages. ahead holds the events to come, starting with the stream's own response.
 func messagesOf(e *entry, body *evidence.Body, ahead []event) (records []evidence.Record) {
 	opened := ahead[0].at
 	// A message with no time has a known place only if nothing else happened while the stream was open.
@@ -22,7 +21,8 @@ func messagesOf(e *entry, body *evidence.Body, ahead []event) (records []evidenc
 			at = opened
 		}
 		if when.known || alone {
-			records = append(records, evidence.Record{Witness: evidence.ByBrowser, Time: at, Message: &evidence.Message{Direction: direction, Event: event, Body: body}})
+			message := &evidence.Message{Direction: direction, Event: event, Body: body}
+			records = append(records, evidence.Record{Witness: evidence.ByBrowser, Time: at, Message: message})
 		}
 	}
 	for _, m := range e.Messages {

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -44,12 +45,17 @@ func Open(path string) (_ *File, err error) {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
-		if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, zip.ErrFormat) || errors.Is(err, zip.ErrChecksum) || errors.Is(err, gzip.ErrChecksum) {
+		if isDamage(err) {
 			err = errors.New("it is cut off or damaged; " + exportHint)
 		}
 		return nil, fmt.Errorf("the HAR %s cannot be read: %w", path, err)
 	}
 	return f, f.list()
+}
+
+func isDamage(err error) bool {
+	damages := []error{io.ErrUnexpectedEOF, zip.ErrFormat, zip.ErrChecksum, gzip.ErrChecksum}
+	return slices.ContainsFunc(damages, func(damage error) bool { return errors.Is(err, damage) })
 }
 
 // Close releases the file.
@@ -74,7 +80,7 @@ func (f *File) open(path string) error {
 	case info.IsDir():
 		return errors.New("it is a folder; name the .har file in it")
 	}
-	// A root, so that no name in the archive can lead to a file elsewhere.
+	// Attachments are opened through a root, so that no name in the archive can lead outside its folder.
 	if root, err := os.OpenRoot(filepath.Dir(path)); err == nil {
 		f.attachments, f.opened = root.FS(), append(f.opened, root)
 	}
@@ -104,7 +110,7 @@ func (f *File) open(path string) error {
 func unpacksPastLimit(packed io.Reader) bool {
 	unpacked, err := gzip.NewReader(packed)
 	if err != nil {
-		return false // reading it in earnest says what is wrong
+		return false // the caller reads it next, and reports the fault
 	}
 	size, _ := io.CopyN(io.Discard, unpacked, maxSize+1)
 	return size > maxSize
@@ -132,7 +138,8 @@ func (f *File) openZip(file io.ReaderAt, size int64) error {
 	if har == nil {
 		return errors.New("the zip holds no .har file; a Playwright trace is not one, so record with recordHar")
 	}
-	if f.attachments, err = fs.Sub(archive, filepath.Dir(har.Name)); err != nil {
+	f.attachments, err = fs.Sub(archive, filepath.Dir(har.Name))
+	if err != nil {
 		return err
 	}
 	unpacked, err := har.Open()
@@ -161,7 +168,7 @@ func (f *File) copyAsUTF8(source io.Reader) error {
 		return err
 	}
 	f.opened = append(f.opened, copied)
-	// It holds secrets, so it loses its name before it gets any content.
+	// The copy will hold secrets, so it is unlinked before anything is written to it.
 	if err := os.Remove(copied.Name()); err != nil {
 		return err
 	}

@@ -11,11 +11,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"onlooker/internal/webtext"
-
 	"github.com/go-json-experiment/json"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // Write streams a history as HAR 1.2. The records were redacted when they were made, so the HAR is too.
@@ -59,7 +58,10 @@ func Write(w io.Writer, history *evidence.History, bodies evidence.Bodies, versi
 	return out.Flush()
 }
 
-var interceptOf = map[evidence.Route]string{evidence.RouteAltered: evidence.InterceptAltered, evidence.RouteRewritten: evidence.InterceptRewritten}
+var interceptOf = map[evidence.Route]string{
+	evidence.RouteAltered:   evidence.InterceptAltered,
+	evidence.RouteRewritten: evidence.InterceptRewritten,
+}
 
 func entryOf(history *evidence.History, x *evidence.Exchange, bodies evidence.Bodies) *entry {
 	started := history.At(x.Sent).Time
@@ -70,39 +72,72 @@ func entryOf(history *evidence.History, x *evidence.Exchange, bodies evidence.Bo
 		return 0
 	}
 	wait, total := since(x.Answered), max(since(x.Answered), since(x.Ended))
-	e := &entry{ResourceType: x.Type(), Fulfilled: x.Route == evidence.RouteMocked,
-		Aborted: x.Route == evidence.RouteUnsent, Intercepted: interceptOf[x.Route],
-		timing: timing{Started: started.Format("2006-01-02T15:04:05.000000Z07:00"), Time: some(total), Timings: timings{some(0), some(wait), some(total - wait)}},
-		Request: request{Method: x.Request.Method, URL: x.Request.URL, HTTPVersion: "HTTP/1.1", Headers: headerPairs(x.Request.Header),
-			Cookies: pairs(x.Request.Header.Cookies()), QueryString: pairs(webtext.ParseQuery(x.URL.Query, x.Charset)),
-			HeadersSize: unknownNumber, BodySize: some(0)},
-		Response: response{Status: some(x.Status()), StatusText: text(http.StatusText(x.Status())), HTTPVersion: "HTTP/1.1",
-			Content: content{Size: some(0), payload: payload{MimeType: "x-unknown"}}, HeadersSize: unknownNumber, BodySize: unknownNumber,
-			ViaServiceWorker: x.Route == evidence.RouteServiceWorker}}
+	e := &entry{
+		timing: timing{
+			Started: started.Format("2006-01-02T15:04:05.000000Z07:00"),
+			Time:    some(total),
+			Timings: timings{Send: some(0), Wait: some(wait), Receive: some(total - wait)},
+		},
+		Request:      requestOf(x, bodies),
+		Response:     responseOf(x, bodies),
+		ResourceType: x.Type(),
+		Fulfilled:    x.Route == evidence.RouteMocked,
+		Aborted:      x.Route == evidence.RouteUnsent,
+		Intercepted:  interceptOf[x.Route],
+	}
 	if x.Route == evidence.RouteCache {
 		e.FromCache = "disk"
 	}
-	if x.End != nil {
-		if e.Response.Error = text(x.Failure()); x.End.Cancelled {
-			e.Response.Error = "net::ERR_ABORTED"
-		}
+	return e
+}
+
+func requestOf(x *evidence.Exchange, bodies evidence.Bodies) request {
+	r := request{
+		Method:      x.Request.Method,
+		URL:         x.Request.URL,
+		HTTPVersion: "HTTP/1.1",
+		Headers:     headerPairs(x.Request.Header),
+		Cookies:     pairs(x.Request.Header.Cookies()),
+		QueryString: pairs(webtext.ParseQuery(x.URL.Query, x.Charset)),
+		HeadersSize: unknownNumber,
+		BodySize:    some(0),
 	}
 	if x.Request.HasBody {
 		p, size := payloadOf(x.RequestBody(), bodies, x.Request.Header)
-		if e.Request.PostData, e.Request.BodySize = (&postData{payload: p}), size; p.Text == nil {
-			e.Request.PostData.Text = new("") // the format requires one
+		if p.Text == nil {
+			p.Text = new("") // the format requires one
+		}
+		r.PostData, r.BodySize = &postData{payload: p}, size
+	}
+	return r
+}
+
+func responseOf(x *evidence.Exchange, bodies evidence.Bodies) response {
+	r := response{
+		Status:           some(x.Status()),
+		StatusText:       text(http.StatusText(x.Status())),
+		HTTPVersion:      "HTTP/1.1",
+		Content:          content{Size: some(0), payload: payload{MimeType: "x-unknown"}},
+		HeadersSize:      unknownNumber,
+		BodySize:         unknownNumber,
+		ViaServiceWorker: x.Route == evidence.RouteServiceWorker,
+	}
+	if x.End != nil {
+		r.Error = text(x.Failure())
+		if x.End.Cancelled {
+			r.Error = "net::ERR_ABORTED"
 		}
 	}
 	if x.Response != nil {
 		h := x.Response.Header
-		e.Response.Headers, e.Response.Cookies, e.Response.RedirectURL = headerPairs(h), pairs(h.SetCookies()), text(h.Get("Location"))
+		r.Headers, r.Cookies, r.RedirectURL = headerPairs(h), pairs(h.SetCookies()), text(h.Get("Location"))
 		p, size := payloadOf(x.ResponseBody(), bodies, h)
-		e.Response.Content = content{some(max(size.value, 0)), p}
+		r.Content = content{some(max(size.value, 0)), p}
 		if size == some(0) {
-			e.Response.BodySize = size
+			r.BodySize = size
 		}
 	}
-	return e
+	return r
 }
 
 func payloadOf(body *evidence.Body, bodies evidence.Bodies, h webtext.Header) (payload, number) {

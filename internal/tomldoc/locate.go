@@ -23,7 +23,8 @@ func comparePlaces(line, col, otherLine, otherCol int) int {
 	return cmp.Or(line-otherLine, col-otherCol)
 }
 
-// scanner accepts anything; on text that is not TOML its places are merely useless.
+// scanner finds where keys stand. It never fails: on text that is not TOML it gives wrong places, which
+// are not used, because the library then refuses the text.
 type scanner struct {
 	text          string
 	at, line, col int
@@ -132,7 +133,7 @@ func (s *scanner) quoted() (string, bool) {
 			continue
 		}
 		start := s.at
-		for !s.done() && !strings.HasPrefix(s.text[s.at:], quote) && (len(quote) > 1 || s.text[s.at] != '\n') {
+		for !s.done() && !s.atEndOfString(quote) {
 			if quote[0] == '"' && s.text[s.at] == '\\' {
 				s.advance(1)
 			}
@@ -148,6 +149,12 @@ func (s *scanner) quoted() (string, bool) {
 		return content, true
 	}
 	return "", false
+}
+
+// atEndOfString reports whether the closing quote is next. A one-line string also ends with its line.
+func (s *scanner) atEndOfString(quote string) bool {
+	oneLine := len(quote) == 1
+	return strings.HasPrefix(s.text[s.at:], quote) || oneLine && s.text[s.at] == '\n'
 }
 
 func (s *scanner) pair(table *place) {

@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
-
-	"onlooker/internal/webtext"
 
 	"onlooker/internal/evidence"
-	"onlooker/policy"
+	"onlooker/internal/webtext"
 )
 
 // Reply is what a server answers. The zero value is an empty 200.
@@ -66,7 +63,8 @@ func (r *Run) Send(line string, call Call) uint64 {
 		reply, end := call.Reply, &evidence.End{ID: id, Error: call.Reply.Error}
 		if reply.Error == "" {
 			received := body(reply.Body, reply.Type, reply.Lost)
-			response := &evidence.Response{ID: id, Status: cmp.Or(reply.Status, http.StatusOK), Header: header(reply.Header, received.Type)}
+			status := cmp.Or(reply.Status, http.StatusOK)
+			response := &evidence.Response{ID: id, Status: status, Header: header(reply.Header, received.Type)}
 			if witnesses[i] == evidence.ByBrowser {
 				response.Source = cmp.Or(call.Source, evidence.FromNetwork)
 			}
@@ -109,78 +107,4 @@ func header(lines []string, contentType string) webtext.Header {
 		h.Set("Content-Type", contentType)
 	}
 	return webtext.NewHeader(h)
-}
-
-// Serve sets what reads of a target get from now on: each reply in turn, then the last for ever.
-// A target that is not served answers 404.
-func (r *Run) Serve(target string, replies ...Reply) {
-	r.ServeFunc(target, func(string) Reply {
-		reply := replies[0]
-		if len(replies) > 1 {
-			replies = replies[1:]
-		}
-		return reply
-	})
-}
-
-// ServeFunc is Serve for an answer that depends on who asks.
-func (r *Run) ServeFunc(target string, answer func(credentials string) Reply) {
-	r.servers[absolute(target)] = answer
-}
-
-// Baselines makes the reads that are wanted at the start or before a write.
-func (r *Run) Baselines() (state policy.BaselineState) {
-	r.t.Helper()
-	began := r.last()
-	r.satisfy(func(history *evidence.History, bodies evidence.Bodies) (wants []policy.Want) {
-		wants, state = r.Policy.WantedBaselines(history, bodies, began, func(string) string { return r.Credentials })
-		return wants
-	})
-	return state
-}
-
-// ReadBack makes the reads that a verdict needs, and returns how many there were. Each retry takes a second.
-func (r *Run) ReadBack() int {
-	r.t.Helper()
-	began := r.last()
-	r.satisfy(func(history *evidence.History, bodies evidence.Bodies) []policy.Want {
-		return r.Policy.WantedReads(history, bodies, began)
-	})
-	return len(r.Records[began:])
-}
-
-func (r *Run) satisfy(wanted func(*evidence.History, evidence.Bodies) []policy.Want) {
-	r.t.Helper()
-	const mostRounds = 300
-	for range mostRounds {
-		wants := wanted(r.History())
-		if len(wants) == 0 {
-			return
-		}
-		for _, want := range wants {
-			r.read(want)
-		}
-	}
-	r.t.Fatalf("the policy still wants reads after %d rounds", mostRounds)
-}
-
-func (r *Run) read(want policy.Want) {
-	read := &evidence.Read{Of: want.Of, Step: want.Step, Purpose: want.Purpose, After: r.last(), URL: want.URL, Credentials: r.Credentials}
-	if want.Purpose == evidence.ForControl {
-		read.Credentials = want.Credentials
-	}
-	if want.Retry {
-		r.now = r.now.Add(time.Second)
-	}
-	reply := Reply{Status: http.StatusNotFound}
-	if answer := r.servers[want.URL]; answer != nil {
-		reply = answer(read.Credentials)
-	}
-	if read.Error = reply.Error; reply.Error == "" {
-		if read.Body = body(reply.Body, reply.Type, reply.Lost); want.Render {
-			read.Body.Data, read.Landed = r.serialise(reply.Body), want.URL
-		}
-		read.Status, read.Header = cmp.Or(reply.Status, http.StatusOK), header(reply.Header, read.Body.Type)
-	}
-	r.Add(evidence.Record{Read: read})
 }

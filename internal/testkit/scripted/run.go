@@ -52,7 +52,8 @@ func Start(t T, text string) *Run {
 			text = `origin = "` + Origin + "\"\n" + text
 		}
 		var err error
-		if r.Policy, err = policy.Parse("policy.toml", []byte(text), policy.Options{}); err != nil {
+		r.Policy, err = policy.Parse("policy.toml", []byte(text), policy.Options{})
+		if err != nil {
 			t.Fatalf("the policy is refused: %v", err)
 		}
 		session.PolicyName, session.Policy = "policy.toml", evidence.NewBody([]byte(r.Policy.Text()), "application/toml")
@@ -76,7 +77,8 @@ func (r *Run) last() uint64 { return uint64(len(r.Records)) }
 
 // Gap records a gap that began just now and is already over.
 func (r *Run) Gap(reach ...evidence.Reach) uint64 {
-	return r.Add(evidence.Record{Gap: &evidence.Gap{Reason: "a witness looked away", Reach: reach, Since: r.now.Add(time.Millisecond)}})
+	gap := &evidence.Gap{Reason: "a witness looked away", Reach: reach, Since: r.now.Add(time.Millisecond)}
+	return r.Add(evidence.Record{Gap: gap})
 }
 
 // Stretch chains the records, as a journal would have stored them.
