@@ -105,7 +105,7 @@ func (ca *CA) Leaf(host string) (*tls.Certificate, error) {
 	return ca.leaves[host], nil
 }
 
-// issue signs a certificate for a new P-256 key; with no issuer, by that key itself.
+// issue makes a P-256 key and a certificate for it. With no issuer, the certificate is self-signed.
 func issue(template *x509.Certificate, issuer *tls.Certificate) ([]byte, *ecdsa.PrivateKey, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

@@ -24,6 +24,7 @@ type tunnelConn struct {
 	reader *bufio.Reader
 	target string
 
+	// mu guards what follows, and is held during a write. No other lock is taken under it.
 	mu       sync.Mutex
 	batching int // how many large bodies are being written
 	batch    []byte
@@ -38,7 +39,8 @@ func (c *tunnelConn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.batching == 0 || len(p) > batchSize {
-		if c.flush(); c.err != nil {
+		c.flush()
+		if c.err != nil {
 			return 0, c.err
 		}
 		return c.Conn.Write(p)
@@ -47,7 +49,8 @@ func (c *tunnelConn) Write(p []byte) (int, error) {
 		c.batch = batches.Get().(*[2 * batchSize]byte)[:0]
 		c.due.Reset(batchDelay)
 	}
-	if c.batch = append(c.batch, p...); len(c.batch) >= batchSize {
+	c.batch = append(c.batch, p...)
+	if len(c.batch) >= batchSize {
 		c.flush()
 	}
 	return len(p), c.err
@@ -63,7 +66,7 @@ func (c *tunnelConn) flush() {
 	}
 }
 
-// beginBatching lasts until the returned function is called, which sends what is left.
+// beginBatching collects writes into batches until end is called. end sends what is left.
 func (c *tunnelConn) beginBatching() (end func()) {
 	change := func(by int) {
 		c.mu.Lock()
@@ -73,7 +76,8 @@ func (c *tunnelConn) beginBatching() (end func()) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.batching++; c.due == nil {
+	c.batching++
+	if c.due == nil {
 		c.due = time.AfterFunc(batchDelay, func() { change(0) })
 	}
 	return func() { change(-1) }
@@ -94,12 +98,13 @@ type targetAddr string
 func (a targetAddr) Network() string { return "tcp" }
 func (a targetAddr) String() string  { return string(a) }
 
-// eagerConn reads a batch ahead once a read has filled its buffer, and holds no memory otherwise.
+// eagerConn is a connection to a server. When a read fills the caller's buffer, a large body is probably
+// arriving, so the next read takes a whole batch. An idle connection holds no buffer.
 type eagerConn struct {
 	net.Conn
-	busy   bool
+	busy   bool // the last read was large
 	buffer *[2 * batchSize]byte
-	ahead  []byte
+	ahead  []byte // the part of buffer that the caller has not had yet
 }
 
 func (c *eagerConn) Read(p []byte) (int, error) {
@@ -107,7 +112,8 @@ func (c *eagerConn) Read(p []byte) (int, error) {
 	if len(c.ahead) == 0 && c.busy {
 		c.buffer = batches.Get().(*[2 * batchSize]byte)
 		n, err := c.Conn.Read(c.buffer[:])
-		if c.ahead, c.busy = c.buffer[:n], n >= batchSize/4; n == 0 {
+		c.ahead, c.busy = c.buffer[:n], n >= batchSize/4
+		if n == 0 {
 			return 0, err
 		}
 	} else if len(c.ahead) == 0 {
@@ -116,7 +122,8 @@ func (c *eagerConn) Read(p []byte) (int, error) {
 		return n, err
 	}
 	n := copy(p, c.ahead)
-	if c.ahead = c.ahead[n:]; len(c.ahead) == 0 {
+	c.ahead = c.ahead[n:]
+	if len(c.ahead) == 0 {
 		batches.Put(c.buffer)
 		c.buffer, c.ahead = nil, nil
 	}

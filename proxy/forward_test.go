@@ -13,11 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	"onlooker/internal/webtext"
-
 	"golang.org/x/net/http2"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 func TestAWriteIsSentOnceWhenAReusedConnectionDrops(t *testing.T) {

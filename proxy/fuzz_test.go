@@ -8,11 +8,10 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"onlooker/internal/webtext"
-
 	"github.com/gobwas/ws"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // FuzzFrames reads any bytes as frames, in one piece and byte by byte, and then as the content of a message.

@@ -34,14 +34,17 @@ var housekeeping = []struct{ host, path string }{
 	{"www.gstatic.com", "/ohttp_gateway/"},
 }
 
-// googleHosts are where a call that the list does not know yet would go.
+// googleHosts catch the calls of a newer Chromium, which the list above does not have yet.
 var googleHosts = []string{"*.google.com", "*.googleapis.com", "*.gstatic.com", "*.gvt1.com", "*.gvt2.com"}
 
 // isHousekeeping reports whether the browser made a request for itself. One that a page or a person
 // made is never housekeeping, even to the same address.
 func isHousekeeping(r *http.Request, to webtext.URL) bool {
 	site := r.Header.Get("Sec-Fetch-Site")
-	if site != "" && site != "none" || r.Header.Get("Referer") != "" || r.Header.Get("Upgrade-Insecure-Requests") != "" {
+	fromSite := site != "" && site != "none"
+	fromPage := fromSite || r.Header.Get("Referer") != ""
+	isNavigation := r.Header.Get("Upgrade-Insecure-Requests") != ""
+	if fromPage || isNavigation {
 		return false
 	}
 	for _, known := range housekeeping {
@@ -49,5 +52,6 @@ func isHousekeeping(r *http.Request, to webtext.URL) bool {
 			return true
 		}
 	}
-	return site == "none" && r.Header.Get("Sec-Fetch-Mode") == "no-cors" && webtext.MatchHost(googleHosts, to.Host)
+	inBackground := site == "none" && r.Header.Get("Sec-Fetch-Mode") == "no-cors"
+	return inBackground && webtext.MatchHost(googleHosts, to.Host)
 }

@@ -7,13 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
+// headDelay is how long a response's head waits for the first bytes of its body, so that both go in one write.
 const headDelay = 2 * time.Millisecond
 
+// respond records a response and passes it to the client.
 func (x *exchange) respond(response *http.Response) {
 	recorded := webtext.NewHeader(response.Header)
 	// Redaction changes the record's copy, and decoding needs the true values.
@@ -48,18 +49,20 @@ func (x *exchange) respond(response *http.Response) {
 	capture := evidence.NewCapture(response.ContentLength)
 	end := &evidence.End{ID: x.id}
 	last, err := x.stream(response, framing, capture)
-	if err == nil && response.ContentLength < 0 && response.Body != http.NoBody && x.r.Context().Err() != nil {
-		err = errClientGone // a server that learns of the abort may still end its stream neatly, and early
+	lengthUnknown := response.ContentLength < 0 && response.Body != http.NoBody
+	if err == nil && lengthUnknown && x.r.Context().Err() != nil {
+		// A server that learns of the abort may end its stream early without an error, so the body may be partial.
+		err = errClientGone
 	}
 	lost := ""
 	if err != nil {
 		end.Error, end.Cancelled = err.Error(), errors.Is(err, errClientGone) || x.r.Context().Err() != nil
 		lost = "the response was cut off"
 	} else if response.StatusCode == http.StatusPartialContent && len(webtext.ContentEncodings(framing)) > 0 {
-		lost = "it is only a range of an encoded body" // which may well decode, to a part or to nonsense
+		lost = "it is only a range of an encoded body" // decoding it could succeed and give the wrong bytes
 	}
-	// Before the last bytes go: what the page does next then comes later in the journal, and any secret
-	// in this body is known by then.
+	// The end is recorded before the last bytes are sent. What the page does next then comes later in
+	// the journal, and any secret in this body is known by then.
 	end.Body = capture.Body(framing, lost)
 	x.record(evidence.Record{End: end})
 	last()
@@ -74,13 +77,16 @@ func (x *exchange) respond(response *http.Response) {
 
 var errClientGone = errors.New("the client went away")
 
-// stream forwards a body as it comes, except for the last bytes read, which last sends.
-func (x *exchange) stream(response *http.Response, framing webtext.Header, capture *evidence.Capture) (last func(), err error) {
+// stream forwards a body as it comes, but holds back the last bytes read. Calling last sends those.
+func (x *exchange) stream(
+	response *http.Response, framing webtext.Header, capture *evidence.Capture,
+) (last func(), err error) {
 	control := http.NewResponseController(x.w)
 	left := response.ContentLength
 	next := func() ([]byte, error) {
 		read, err := capture.Next(response.Body)
-		if left -= int64(len(read)); left == 0 && err == nil && len(read) > 0 {
+		left -= int64(len(read))
+		if left == 0 && err == nil && len(read) > 0 {
 			// The body is whole; reading on only collects the trailers and frees the connection.
 			_, _ = io.Copy(io.Discard, response.Body)
 			err = io.EOF
@@ -108,7 +114,7 @@ func (x *exchange) stream(response *http.Response, framing webtext.Header, captu
 	}
 	err = relay.finish()
 	return func() {
-		// After a failed write, the server's goroutine may still be looking at the bytes.
+		// The buffer is reused only after a good write. After a failed one, net/http may still be reading it.
 		if _, unsent := x.w.Write(relay.held); unsent == nil && err == nil {
 			capture.Release()
 		}
@@ -116,48 +122,4 @@ func (x *exchange) stream(response *http.Response, framing webtext.Header, captu
 			_ = control.Flush() // or net/http would count the body and add a Content-Length
 		}
 	}, err
-}
-
-// lagReader forwards what it reads, but only when it is asked for more. Whoever parses the stream
-// has therefore recorded a message before its last byte moves on.
-type lagReader struct {
-	next func() ([]byte, error)
-	send func([]byte) error
-
-	held, unread []byte
-	err          error
-}
-
-func (l *lagReader) fill() {
-	if len(l.held) > 0 {
-		if l.err = l.send(l.held); l.err != nil {
-			l.held, l.unread = nil, nil
-			return
-		}
-	}
-	l.held, l.err = l.next()
-	l.unread = l.held
-}
-
-func (l *lagReader) Read(p []byte) (int, error) {
-	for len(l.unread) == 0 {
-		if l.err != nil {
-			return 0, l.err
-		}
-		l.fill()
-	}
-	n := copy(p, l.unread)
-	l.unread = l.unread[n:]
-	return n, nil
-}
-
-// finish forwards the rest of the stream unparsed, up to the bytes that came with its end.
-func (l *lagReader) finish() error {
-	for l.err == nil {
-		l.fill()
-	}
-	if errors.Is(l.err, io.EOF) {
-		return nil
-	}
-	return l.err
 }

@@ -13,9 +13,8 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 func gzipped(text string) string {

@@ -8,9 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // drainTime bounds the wait for the rest of a body that the server will never read.
@@ -18,11 +17,15 @@ const drainTime = time.Second
 
 // upload records a request's body as it passes. The record is written before the last byte is
 // handed on, so a server that has the whole body has nothing that the journal lacks.
-// Its methods do nothing on nil, which is a request without a body.
+// A request without a body has a nil upload, on which readAhead and drain may still be called.
+//
+// Lock order: reading, then mu, then the Recorder's own locks. They are separate because a read can wait
+// for the client for a long time, and drain must be able to ask whether the body is recorded meanwhile.
 type upload struct {
 	x      *exchange
 	header webtext.Header
 
+	// reading is held during a read, and guards the fields down to withdrawn.
 	reading sync.Mutex
 	source  io.Reader
 	left    int64 // negative if the length is unknown
@@ -35,8 +38,13 @@ type upload struct {
 }
 
 func newUpload(x *exchange) *upload {
-	return &upload{x: x, header: webtext.NewHeader(x.r.Header), source: &stickyReader{source: x.r.Body}, left: x.r.ContentLength,
-		capture: evidence.NewCapture(x.r.ContentLength)}
+	return &upload{
+		x:       x,
+		header:  webtext.NewHeader(x.r.Header),
+		source:  &stickyReader{source: x.r.Body},
+		left:    x.r.ContentLength,
+		capture: evidence.NewCapture(x.r.ContentLength),
+	}
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -69,6 +77,7 @@ func (u *upload) read(p []byte) (int, error) {
 // Close leaves the client's body open, so that what the transport did not want can still be recorded.
 func (u *upload) Close() error { return nil }
 
+// finish records the body, unless that has been done. lost says why it is not whole, if it is not.
 func (u *upload) finish(lost string) (recorded bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -1,21 +1,16 @@
 package proxy
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"onlooker/internal/webtext"
@@ -53,7 +48,7 @@ func NewUpstream(settings Settings) *Upstream {
 
 // Configure applies to requests from now on.
 func (u *Upstream) Configure(settings Settings) {
-	// Lazily, because reading the system's roots takes longer than the rest of starting up.
+	// The transport is made on first use, because reading the system's roots takes longer than the rest of starting up.
 	next := &route{settings, sync.OnceValue(func() *http.Transport { return u.newTransport(settings) })}
 	if old := u.current.Swap(next); old != nil {
 		old.transport().CloseIdleConnections()
@@ -87,7 +82,8 @@ func (u *Upstream) newTransport(settings Settings) *http.Transport {
 	}
 }
 
-// trusted returns nil, which means the system's roots, if there are no others.
+// trusted returns the system's roots with some extra ones. With no extra ones it returns nil,
+// which crypto/tls takes to mean the system's.
 func trusted(extra []*x509.Certificate) *x509.CertPool {
 	if len(extra) == 0 {
 		return nil
@@ -136,73 +132,14 @@ func (u *Upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	current := u.current.Load()
-	if current.Via != nil && r.URL.Scheme == "http" && r.URL.Opaque != "" && !webtext.IsLoopback(r.URL.Hostname()) {
+	viaProxy := current.Via != nil && !webtext.IsLoopback(r.URL.Hostname())
+	if viaProxy && r.URL.Scheme == "http" && r.URL.Opaque != "" {
 		r.URL.Opaque = "//" + r.URL.Host + r.URL.Opaque // a proxy needs the whole URL
 	}
 	response, err := current.transport().RoundTrip(r)
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, fmt.Errorf("the certificate of %s is not trusted (%w); to trust its issuer, list that CA's file in proxy.upstream_ca",
-			r.URL.Host, untrusted.Err)
+		const remedy = "to trust its issuer, list that CA's file in proxy.upstream_ca"
+		return nil, fmt.Errorf("the certificate of %s is not trusted (%w); %s", r.URL.Host, untrusted.Err, remedy)
 	}
 	return response, err
-}
-
-func (u *Upstream) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: handshakeTimeout, Control: u.refuseReserved}
-	host, port, _ := net.SplitHostPort(address)
-	if !webtext.IsLoopback(host) || net.ParseIP(host) != nil {
-		return dialer.DialContext(ctx, network, address)
-	}
-	// Browsers take every name under localhost to be this machine, without asking a resolver.
-	conn, err := dialer.DialContext(ctx, network, net.JoinHostPort("127.0.0.1", port))
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		if conn, err := dialer.DialContext(ctx, network, net.JoinHostPort("::1", port)); err == nil {
-			return conn, nil
-		}
-	}
-	return conn, err
-}
-
-// refuseReserved sees the resolved address, so no name can lead to our own listeners either.
-func (u *Upstream) refuseReserved(_, address string, _ syscall.RawConn) error {
-	to, err := netip.ParseAddrPort(address)
-	if ip := to.Addr().Unmap(); err == nil && (ip.IsLoopback() || ip.IsUnspecified()) {
-		if _, ours := u.reserved.Load(int(to.Port())); ours {
-			return errOwnListener
-		}
-	}
-	return nil
-}
-
-func (u *Upstream) dialTunnel(ctx context.Context, address string) (net.Conn, error) {
-	host, _, _ := net.SplitHostPort(address)
-	if err := u.allow(host); err != nil {
-		return nil, err
-	}
-	via := u.current.Load().Via
-	if via == nil || webtext.IsLoopback(host) {
-		return u.dial(ctx, "tcp", address)
-	}
-	conn, err := u.dial(ctx, "tcp", via.Host)
-	if err != nil {
-		return nil, err
-	}
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
-	if via.User != nil {
-		password, _ := via.User.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
-	}
-	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
-	reader := bufio.NewReader(conn)
-	if err = request.Write(conn); err == nil {
-		var response *http.Response
-		if response, err = http.ReadResponse(reader, request); err == nil && response.StatusCode != http.StatusOK { //nolint:bodyclose // the body is the tunnel
-			err = errors.New("the upstream proxy answered " + strconv.Itoa(response.StatusCode))
-		}
-	}
-	if err != nil {
-		_ = conn.Close()
-		return nil, err
-	}
-	return &tunnelConn{Conn: conn, reader: reader, target: address}, conn.SetDeadline(time.Time{})
 }

@@ -1,17 +1,10 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
-
-	"github.com/gobwas/ws"
-	"github.com/gobwas/ws/wsutil"
-	"github.com/klauspost/compress/flate"
 
 	"onlooker/internal/evidence"
 )
@@ -34,7 +27,8 @@ func (x *exchange) upgrade(response *http.Response) {
 	_, _ = buffered.WriteString("\r\n")
 	_ = buffered.Flush() // a failure shows at once in the relays
 
-	deflate := strings.Contains(strings.Join(response.Header.Values("Sec-WebSocket-Extensions"), ","), "permessage-deflate")
+	extensions := strings.Join(response.Header.Values("Sec-WebSocket-Extensions"), ",")
+	deflate := strings.Contains(extensions, "permessage-deflate")
 	relay := func(to io.Writer, from io.Reader, direction string) func() {
 		return func() {
 			buffer := make([]byte, 32<<10)
@@ -43,7 +37,8 @@ func (x *exchange) upgrade(response *http.Response) {
 			err := parseFrames(stream, deflate, func(body *evidence.Body) {
 				x.record(evidence.Record{Message: &evidence.Message{ID: x.id, URL: x.url, Direction: direction, Body: body}})
 			})
-			if stream.err == nil || len(stream.unread) > 0 {
+			parserGaveUp := stream.err == nil || len(stream.unread) > 0
+			if parserGaveUp {
 				x.unreadable(stream, err)
 			}
 			_, _ = to.Write(stream.held)
@@ -51,87 +46,4 @@ func (x *exchange) upgrade(response *http.Response) {
 	}
 	splice(client, server, relay(server, buffered, evidence.Sent), relay(client, server, evidence.Received))
 	x.record(evidence.Record{End: &evidence.End{ID: x.id, Body: &evidence.Body{}}})
-}
-
-// parseFrames emits the messages of one direction. It returns only with an error, if only io.EOF.
-func parseFrames(r io.Reader, deflate bool, emit func(*evidence.Body)) error {
-	var inflater inflater
-	var message []byte
-	var inMessage, compressed, cut bool
-	for {
-		header, err := ws.ReadHeader(r)
-		if err != nil {
-			return err
-		}
-		if header.OpCode.IsControl() {
-			if _, err := io.CopyN(io.Discard, r, header.Length); err != nil {
-				return err
-			}
-			continue
-		}
-		first := header.OpCode != ws.OpContinuation
-		if first == inMessage || header.OpCode.IsReserved() || header.Rsv2() || header.Rsv3() || header.Rsv1() && !deflate {
-			return errors.New("a frame breaks the WebSocket protocol")
-		}
-		if first {
-			message, compressed, cut = nil, header.Rsv1(), false
-		}
-		payload := r
-		if header.Masked {
-			payload = wsutil.NewCipherReader(r, header.Mask)
-		}
-		kept := min(header.Length, int64(evidence.MaxBody-len(message)))
-		buffer := bytes.NewBuffer(message)
-		if _, err := io.CopyN(buffer, payload, kept); err != nil {
-			return err
-		}
-		if _, err := io.CopyN(io.Discard, r, header.Length-kept); err != nil {
-			return err
-		}
-		message, cut, inMessage = buffer.Bytes(), cut || kept < header.Length, !header.Fin
-		if inMessage {
-			continue
-		}
-		body := &evidence.Body{Data: message}
-		if compressed {
-			body = inflater.inflate(message, cut)
-		} else if cut {
-			body.Lost = evidence.TooLarge
-		}
-		emit(body)
-	}
-}
-
-// inflater undoes per-message deflate, where a message may refer back to the ones before it.
-type inflater struct {
-	reader io.ReadCloser
-	window []byte
-	// broken means that the window is lost, so no later message can be trusted.
-	broken bool
-}
-
-func (f *inflater) inflate(message []byte, cut bool) *evidence.Body {
-	const (
-		windowSize = 32 << 10
-		tail       = "\x00\x00\xff\xff" + "\x01\x00\x00\xff\xff" // what the sender strips, then a final block
-	)
-	if f.broken {
-		return &evidence.Body{Lost: "it was compressed against an earlier message that was not kept whole"}
-	}
-	source := io.MultiReader(bytes.NewReader(message), strings.NewReader(tail))
-	if f.reader == nil {
-		f.reader = flate.NewReader(source)
-	}
-	_ = f.reader.(flate.Resetter).Reset(source, f.window)
-	data, err := io.ReadAll(io.LimitReader(f.reader, evidence.MaxBody+1))
-	f.window = append(f.window, data[max(len(data)-windowSize, 0):]...)
-	f.window = f.window[max(len(f.window)-windowSize, 0):]
-	body := evidence.NewBody(data, "")
-	if cut {
-		body.Lost = evidence.TooLarge
-	} else if err != nil {
-		body.Lost = fmt.Sprintf("it could not be inflated: %v", err)
-	}
-	f.broken = body.Lost != ""
-	return body
 }

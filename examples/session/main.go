@@ -70,7 +70,11 @@ func run(ctx context.Context) error {
 	defer host.Close()
 
 	client := host.Client()
-	started, err := client.Start(ctx, daemon.Terms{Policy: []byte(policy), PolicyName: "order.toml", Vars: map[string]string{"base": shop.URL}})
+	started, err := client.Start(ctx, daemon.Terms{
+		Policy:     []byte(policy),
+		PolicyName: "order.toml",
+		Vars:       map[string]string{"base": shop.URL},
+	})
 	if err != nil {
 		return err
 	}
@@ -82,7 +86,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	// This needs only the file. Key IDs after its name would be the only signers to trust.
+	// Checking needs only the file. To accept only certain signers, pass their key IDs as further arguments.
 	receipt, err := receipts.CheckFile(outcome.Receipt)
 	if err != nil {
 		return err
@@ -94,7 +98,7 @@ func run(ctx context.Context) error {
 	return nil
 }
 
-// markReady is the agent. One with a browser would connect to the session's CDPURL.
+// markReady plays the agent. An agent with a browser would connect to the session's CDPURL.
 func markReady(proxyURL, shop string) error {
 	proxy, err := url.Parse(proxyURL)
 	if err != nil {
