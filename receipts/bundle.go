@@ -31,7 +31,7 @@ func (r *Receipt) digests() map[string]bool {
 }
 
 // WriteBundle writes a receipt together with all the bodies and screenshots of its session.
-func WriteBundle(w io.Writer, receipt []byte, bodies evidence.Bodies) error {
+func WriteBundle(w io.Writer, receipt []byte, bodies Bodies) error {
 	r, err := Check(receipt)
 	if err != nil {
 		return err
@@ -39,7 +39,8 @@ func WriteBundle(w io.Writer, receipt []byte, bodies evidence.Bodies) error {
 	archive := zip.NewWriter(w)
 	left := MaxSize
 	add := func(name string, data []byte) error {
-		if left -= len(data); left < 0 {
+		left -= len(data)
+		if left < 0 {
 			return fmt.Errorf("no bundle can be made: %w", errTooLarge)
 		}
 		file, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: r.Facts.Ended})
@@ -54,7 +55,8 @@ func WriteBundle(w io.Writer, receipt []byte, bodies evidence.Bodies) error {
 	for _, digest := range slices.Sorted(maps.Keys(r.digests())) {
 		data, ok := evidence.Layers{r.Bodies, bodies}.Body(digest)
 		if !ok {
-			return fmt.Errorf("the body %s is no longer in the history, so no whole bundle can be made; the receipt alone still checks", digest)
+			return fmt.Errorf("the body %s is no longer in the history, so no whole bundle can be made; "+
+				"the receipt alone still checks", digest)
 		}
 		if err := add(bundleBodies+digest, data); err != nil {
 			return err
@@ -91,7 +93,8 @@ func checkBundle(file io.ReaderAt, size int64, trust []string) (*Receipt, error)
 		delete(files, bundleBodies+digest)
 	}
 	if len(files) > 0 {
-		return nil, unsound(Tampered, "the bundle holds %.80q, which the receipt does not name", slices.Min(slices.Collect(maps.Keys(files))))
+		extra := slices.Min(slices.Collect(maps.Keys(files)))
+		return nil, unsound(Tampered, "the bundle holds %.80q, which the receipt does not name", extra)
 	}
 	return r, nil
 }
@@ -116,9 +119,11 @@ func readAll(archive *zip.Reader) (map[string][]byte, error) {
 			return nil, err
 		}
 		// The zip reader refuses more than the size that was counted above.
-		if files[file.Name], err = io.ReadAll(content); errors.Join(err, content.Close()) != nil {
+		data, err := io.ReadAll(content)
+		if err := errors.Join(err, content.Close()); err != nil {
 			return nil, fmt.Errorf("%.80q: %w", file.Name, err)
 		}
+		files[file.Name] = data
 	}
 	return files, nil
 }

@@ -16,11 +16,10 @@ import (
 	"testing"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"github.com/klauspost/compress/zstd"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
