@@ -13,8 +13,6 @@ import (
 	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"onlooker/internal/evidence"
 )
 
 // agent is one connection through the relay.
@@ -23,6 +21,7 @@ type agent struct {
 	observer     *Observer
 	ownsContexts bool
 
+	// mu guards what follows. It is locked before Observer.mu.
 	mu      sync.Mutex
 	targets map[target.SessionID]target.ID
 	paused  map[string]pausedRequest
@@ -30,9 +29,11 @@ type agent struct {
 	tabs map[target.ID][]target.ID
 }
 
+// connect carries messages between the agent and the browser until either leaves.
 func (a *agent) connect(w http.ResponseWriter, request *http.Request, endpoint string) {
 	ctx := a.relay.ctx
-	browser, _, err := websocket.Dial(ctx, endpoint, &websocket.DialOptions{HTTPClient: upgrading}) //nolint:bodyclose // the library owns it
+	options := &websocket.DialOptions{HTTPClient: upgrading}
+	browser, _, err := websocket.Dial(ctx, endpoint, options) //nolint:bodyclose // the library owns it
 	if err != nil {
 		http.Error(w, "onlooker: the browser refused the connection", http.StatusBadGateway)
 		return
@@ -57,10 +58,12 @@ func (a *agent) connect(w http.ResponseWriter, request *http.Request, endpoint s
 	gone := make(chan struct{})
 	pump(ctx, client, browser, func(message []byte) bool {
 		var e envelope
-		_ = json.Unmarshal(message, &e, lenient) // what cannot be read has no method that only observes
+		// A message that cannot be parsed has no method, so it is treated as one that acts.
+		_ = json.Unmarshal(message, &e, lenient)
 		err := a.fromAgent(ctx, e)
 		if passing, ok := errors.AsType[PassingError](err); ok && e.Method == "Page.handleJavaScriptDialog" {
-			// Clients answer a dialog only once, and one that the person leaves open would freeze the tab for good.
+			// A client answers a dialog only once. If that answer were refused and the person left the dialog
+			// open, the tab would stay frozen. So the answer is kept, and sent when the refusal ends.
 			wg.Go(func() {
 				select {
 				case <-passing.Over:
@@ -81,6 +84,7 @@ func (a *agent) connect(w http.ResponseWriter, request *http.Request, endpoint s
 	wg.Wait()
 }
 
+// upgrading dials the browser's WebSocket, and never goes through a proxy that the environment names.
 var upgrading = &http.Client{Transport: &http.Transport{}}
 
 // pump passes on the messages that inspect lets through.
@@ -91,7 +95,8 @@ func pump(ctx context.Context, from, to *websocket.Conn, inspect func([]byte) (p
 			return
 		}
 		if inspect(message) {
-			// The last thing that a leaving agent hears may be lost. What it said must still go through.
+			// A failed write does not stop the pump. If the agent has left, the commands that it sent
+			// before leaving must still reach the browser.
 			_ = to.Write(ctx, kind, message)
 		}
 	}
@@ -104,27 +109,21 @@ type envelope struct {
 	Params    jsontext.Value   `json:"params"`
 }
 
-// pausedRequest is one that the agent has intercepted.
-type pausedRequest struct {
-	RequestID string `json:"requestId"`
-	NetworkID string `json:"networkId"`
-	Status    int    `json:"responseStatusCode"`
-	Request   struct {
-		URL      string `json:"url"`
-		Method   string `json:"method"`
-		PostData string `json:"postData"`
-	} `json:"request"`
-}
-
-// heldKinds are the targets that could run before the observer is ready. A frame is not one: it waits for each
-// client in turn, and if the agent's turn comes first, the observer hears of it only after the agent has resumed it.
+// heldKinds are the targets that could run before the observer is ready, and so get a gate.
+// A frame is not among them, because it waits for each client in turn. If the agent's turn is first,
+// the observer hears of the frame only after the agent has resumed it, so holding the agent would stall both.
 var heldKinds = map[string]bool{"page": true, "worker": true, "shared_worker": true, "service_worker": true}
 
+// fromBrowser keeps track of the agent's sessions, and of the requests that it has paused.
 func (a *agent) fromBrowser(message []byte) {
 	// The browser writes the method first, so nearly every message passes without being parsed.
+	aboutTarget := bytes.HasPrefix(message, []byte(`{"method":"Target.`))
+	pausesRequest := bytes.HasPrefix(message, []byte(`{"method":"Fetch.requestPaused"`))
+	if !aboutTarget && !pausesRequest {
+		return
+	}
 	var e envelope
-	if !bytes.HasPrefix(message, []byte(`{"method":"Target.`)) && !bytes.HasPrefix(message, []byte(`{"method":"Fetch.requestPaused"`)) ||
-		json.Unmarshal(message, &e, lenient) != nil {
+	if json.Unmarshal(message, &e, lenient) != nil {
 		return
 	}
 	var attached attachedEvent
@@ -133,7 +132,8 @@ func (a *agent) fromBrowser(message []byte) {
 	defer a.mu.Unlock()
 	switch {
 	case e.Method == "Target.attachedToTarget" && json.Unmarshal(e.Params, &attached, lenient) == nil:
-		if a.targets[attached.SessionID] = attached.Info.TargetID; attached.Waiting && heldKinds[attached.Info.Type] {
+		a.targets[attached.SessionID] = attached.Info.TargetID
+		if attached.Waiting && heldKinds[attached.Info.Type] {
 			a.observer.expectAgent(attached.Info.TargetID)
 		}
 		a.noteTab(a.targets[e.SessionID], attached)
@@ -209,40 +209,4 @@ func (a *agent) fromAgent(ctx context.Context, e envelope) error {
 		a.intercepted(e.Method, id, params())
 	}
 	return nil
-}
-
-// intercepted records a paused request's fate, unless it goes on as it was.
-func (a *agent) intercepted(method string, id target.ID, p commandParams) {
-	a.mu.Lock()
-	paused, known := a.paused[p.RequestID]
-	delete(a.paused, p.RequestID)
-	a.mu.Unlock()
-	was := paused.Request
-	fate := ""
-	switch {
-	case !known:
-	case method == "Fetch.failRequest" && paused.Status == 0:
-		fate = evidence.InterceptAborted
-	case method == "Fetch.fulfillRequest" && paused.Status == 0:
-		fate = evidence.InterceptFulfilled
-	case method == "Fetch.fulfillRequest", method == "Fetch.failRequest", p.ResponseCode != 0 && p.ResponseCode != paused.Status, p.ResponseHeaders != nil:
-		fate = evidence.InterceptAltered
-	case p.URL != "" && p.URL != was.URL, p.Method != "" && p.Method != was.Method, p.PostData != nil && string(*p.PostData) != was.PostData:
-		fate = evidence.InterceptRewritten
-	}
-	if fate != "" {
-		a.observer.record(evidence.Record{Action: &evidence.Action{Kind: evidence.ActionIntercept, Tab: a.observer.tabOf(id),
-			URL: was.URL, Target: was.Method, Value: fate, Request: paused.NetworkID}})
-	}
-}
-
-func (o *Observer) tabOf(id target.ID) string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, t := range o.sessions {
-		if t.id == id {
-			return t.tabID()
-		}
-	}
-	return ""
 }

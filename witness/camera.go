@@ -5,9 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"github.com/chromedp/cdproto/page"
+	"golang.org/x/time/rate"
 
 	"onlooker/internal/evidence"
 )
@@ -27,22 +26,13 @@ const (
 
 // camera rations screenshots, which cost the browser more than all else that the observer does.
 type camera struct {
-	busy  sync.Mutex
-	spent time.Time // when the pictures taken so far will have been paid for
+	busy   sync.Mutex // held while a picture is taken, and locked before Observer.mu
+	ration *rate.Limiter
 }
 
-func (c *camera) afford() bool {
-	now := time.Now()
-	if c.spent.Sub(now) > (photoBurst-1)*photoInterval {
-		return false
-	}
-	c.spent = now.Add(max(c.spent.Sub(now), 0) + photoInterval)
-	return true
-}
-
-// photograph takes a screenshot in the background, if it can. It is called under the lock.
+// photograph takes a screenshot in the background, if it can. The caller holds o.mu.
 func (o *Observer) photograph(tab *watched, moment string) {
-	if !o.options.Screenshots || tab.dialog != nil || !o.camera.afford() {
+	if !o.options.Screenshots || tab.dialog != nil || !o.camera.ration.Allow() {
 		return
 	}
 	loads := tab.loads
@@ -51,7 +41,7 @@ func (o *Observer) photograph(tab *watched, moment string) {
 		defer o.camera.busy.Unlock()
 		image := o.capture(o.ctx, tab)
 		o.locked(func() {
-			if tab.loads == loads { // or else it shows another page than the one meant
+			if tab.loads == loads { // after a navigation, the picture could be of the wrong page
 				o.recordScreenshot(tab, moment, image)
 			}
 		})
@@ -68,16 +58,19 @@ func (o *Observer) capture(ctx context.Context, tab *watched) []byte {
 
 func (o *Observer) recordScreenshot(tab *watched, moment string, image []byte) {
 	if len(image) > 0 {
-		o.record(evidence.Record{Screenshot: &evidence.Screenshot{Tab: tab.tabID(), Moment: moment, Image: evidence.NewBody(image, "image/jpeg")}})
+		jpeg := evidence.NewBody(image, "image/jpeg")
+		o.record(evidence.Record{Screenshot: &evidence.Screenshot{Tab: tab.tabID(), Moment: moment, Image: jpeg}})
 	}
 }
 
-// activeTab is the tab on a web page that changed last, among those wanted, or nil.
+// activeTab returns the wanted tab that was used last, or nil. It skips tabs that show no web page or have a dialog open.
 func (o *Observer) activeTab(wanted func(*watched) bool) (active *watched) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, t := range o.targets() {
-		if t.kind == "page" && t.dialog == nil && webtext.ParseURL(t.url).IsWeb() && wanted(t) && (active == nil || t.usedAt.After(active.usedAt)) {
+		canBePictured := t.kind == "page" && t.dialog == nil && t.showsWebPage()
+		usedLater := active == nil || t.usedAt.After(active.usedAt)
+		if canBePictured && wanted(t) && usedLater {
 			active = t
 		}
 	}

@@ -26,7 +26,8 @@ var passiveMethods = []string{
 	"Storage.getCookies", "Target.setAutoAttach",
 }
 
-// stallLimit is how long one event may take. A stalled observer would freeze every new tab; a dead one frees them.
+// stallLimit is how long one event may take before the connection is closed. Every new tab waits for a
+// connected observer, so a stuck one would freeze the browser. Closing the connection lets the tabs run.
 const stallLimit = 10 * time.Second
 
 var (
@@ -42,6 +43,7 @@ type conn struct {
 	done     chan struct{}
 	lastRead time.Time
 
+	// mu guards what follows. No other lock is taken under it.
 	mu      sync.Mutex
 	lastID  int64
 	waiting map[int64]chan *cdproto.Message
@@ -63,9 +65,7 @@ func (c *conn) read(onEvent func(*cdproto.Message)) {
 		watchdog.Stop()
 		message := new(cdproto.Message)
 		err := c.socket.Read(context.Background(), message)
-		_, semantic := errors.AsType[*json.SemanticError](err)
-		_, syntactic := errors.AsType[*jsontext.SyntacticError](err)
-		if err != nil && !semantic && !syntactic && !errors.Is(err, remote.ErrInvalidMessage) {
+		if err != nil && !isUnparsable(err) {
 			c.close()
 			return
 		}
@@ -84,6 +84,13 @@ func (c *conn) read(onEvent func(*cdproto.Message)) {
 	}
 }
 
+// isUnparsable reports whether an error is about one message, and leaves the connection usable.
+func isUnparsable(err error) bool {
+	_, semantic := errors.AsType[*json.SemanticError](err)
+	_, syntactic := errors.AsType[*jsontext.SyntacticError](err)
+	return semantic || syntactic || errors.Is(err, remote.ErrInvalidMessage)
+}
+
 func (c *conn) close() { _ = c.socket.Close() }
 
 func (c *conn) forget(id int64) chan *cdproto.Message {
@@ -94,7 +101,8 @@ func (c *conn) forget(id int64) chan *cdproto.Message {
 	return reply
 }
 
-// pending is a command that has been sent. Its reply must be awaited, or it is kept until the reply comes.
+// pending is a command that has been sent. Calling it waits for the reply.
+// If it is never called, the connection keeps its entry until the reply comes.
 type pending[R any] func(context.Context) (R, error)
 
 // send writes a command without waiting, so it may be called while an event is being handled.
@@ -110,7 +118,8 @@ func send[P, R any](c *conn, session target.SessionID, command cdp.Command[P, R]
 	if !slices.Contains(c.allowed, command.Method) {
 		err = fmt.Errorf("%s is not on this connection's allowlist", command.Method)
 	}
-	if err == nil && c.socket.Write(context.Background(), &cdproto.Message{ID: id, SessionID: session, Method: cdproto.MethodType(command.Method), Params: encoded}) != nil {
+	message := &cdproto.Message{ID: id, SessionID: session, Method: cdproto.MethodType(command.Method), Params: encoded}
+	if err == nil && c.socket.Write(context.Background(), message) != nil {
 		c.close() // the wait below then ends once the reader has noticed
 	}
 	return func(ctx context.Context) (result R, _ error) {

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,51 +14,6 @@ import (
 )
 
 const maxConsoleText = 256 << 10
-
-// world is a JavaScript execution context.
-type world struct {
-	id           int64
-	uniqueID     string
-	origin       string
-	frame        string
-	ours         bool
-	hasPasswords bool
-}
-
-func (o *Observer) worldCreated(t *watched, e *struct {
-	Context struct {
-		ID       int64  `json:"id"`
-		UniqueID string `json:"uniqueId"`
-		Origin   string `json:"origin"`
-		Name     string `json:"name"`
-		AuxData  struct {
-			FrameID string `json:"frameId"`
-		} `json:"auxData"`
-	} `json:"context"`
-}) {
-	c := e.Context
-	t.worlds[c.ID] = &world{id: c.ID, uniqueID: c.UniqueID, origin: webtext.ParseURL(c.Origin).Origin, frame: c.AuxData.FrameID, ours: c.Name == o.world}
-}
-
-func (*Observer) worldDestroyed(t *watched, e *struct {
-	UniqueID string `json:"executionContextUniqueId"`
-}) {
-	for id, w := range t.worlds {
-		if w.uniqueID == e.UniqueID {
-			delete(t.worlds, id)
-		}
-	}
-}
-
-func (*Observer) worldsCleared(t *watched, _ *struct{}) { clear(t.worlds) }
-
-// originOf is that of a world. A sandboxed or blank frame has none of its own, and speaks for what holds it.
-func (t *watched) originOf(id int64) string {
-	if w := t.worlds[id]; w != nil && w.origin != "" {
-		return w.origin
-	}
-	return t.origin()
-}
 
 type remoteObject struct {
 	Type                string         `json:"type"`
@@ -77,7 +30,7 @@ type remoteObject struct {
 	} `json:"preview"`
 }
 
-// String writes an object as JSON would, so that the redactor knows its members.
+// String writes an object in JSON's syntax, so that the redactor can recognise a secret by its member's name.
 func (r remoteObject) String() string {
 	var text string
 	switch {
@@ -87,7 +40,9 @@ func (r remoteObject) String() string {
 		var members []string
 		for _, p := range r.Preview.Properties {
 			value := p.Value
-			if strings.Contains(value, "…") { // the browser cut its middle out, and half a secret would not be recognised
+			// The browser cuts the middle out of a long value. What is left of a secret would not be
+			// recognised, so the whole value is dropped.
+			if strings.Contains(value, "…") {
 				value = "…"
 			}
 			if p.Type == "string" {
@@ -118,7 +73,8 @@ func formatConsole(arguments []remoteObject) string {
 			return verb
 		}
 		argument := rest[0]
-		if rest = rest[1:]; verb == "%c" {
+		rest = rest[1:]
+		if verb == "%c" { // its argument is a style, which is not shown
 			return ""
 		}
 		return argument.String()
@@ -143,14 +99,20 @@ func (s stackTrace) source() string {
 }
 
 func (o *Observer) recordConsole(t *watched, line evidence.Console) {
-	if line.Cut = len(line.Text) > maxConsoleText; line.Cut {
+	line.Cut = len(line.Text) > maxConsoleText
+	if line.Cut {
 		line.Text = line.Text[:maxConsoleText]
 	}
 	line.Tab = t.tabID()
 	o.record(evidence.Record{Console: &line})
 }
 
-var consoleLevels = map[string]string{"error": "error", "assert": "error", "warning": "warning", "info": "info", "debug": "debug", "verbose": "debug"}
+var consoleLevels = map[string]string{
+	"error": "error", "assert": "error",
+	"warning": "warning",
+	"info":    "info",
+	"debug":   "debug", "verbose": "debug",
+}
 
 func (o *Observer) consoleCalled(t *watched, e *struct {
 	Type       string         `json:"type"`
@@ -180,18 +142,26 @@ func (o *Observer) exceptionThrown(t *watched, e *struct {
 		d.Text += " " + d.Exception.String()
 	}
 	if w := t.worlds[d.World]; w != nil && w.ours {
-		o.record(evidence.Record{Gap: &evidence.Gap{Reason: "onlooker's script failed in the page: " + d.Text, Tab: t.tabID(), Since: time.Now(),
-			Reach: []evidence.Reach{evidence.ReachPages, evidence.ReachActions}}})
+		o.recordGap(evidence.Gap{
+			Reason: "onlooker's script failed in the page: " + d.Text,
+			Reach:  []evidence.Reach{evidence.ReachPages, evidence.ReachActions},
+			Tab:    t.tabID(),
+			Since:  time.Now(),
+		})
 		return
 	}
-	o.recordConsole(t, evidence.Console{Origin: t.originOf(d.World), Level: "error", Text: d.Text, Source: d.URL, Exception: t.exceptionName(d.ID)})
+	o.recordConsole(t, evidence.Console{
+		Origin: t.originOf(d.World), Level: "error", Text: d.Text, Source: d.URL, Exception: t.exceptionName(d.ID),
+	})
 }
 
 func (o *Observer) exceptionRevoked(t *watched, e *struct {
 	ID     int64  `json:"exceptionId"`
 	Reason string `json:"reason"`
 }) {
-	o.recordConsole(t, evidence.Console{Origin: t.origin(), Level: "info", Text: e.Reason, Exception: t.exceptionName(e.ID), Revoked: true})
+	o.recordConsole(t, evidence.Console{
+		Origin: t.origin(), Level: "info", Text: e.Reason, Exception: t.exceptionName(e.ID), Revoked: true,
+	})
 }
 
 // logged takes the lines that the browser itself prints in the console.

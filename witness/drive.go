@@ -89,21 +89,35 @@ func (d *Driver) SignIn(ctx context.Context, identity Identity) error {
 	if len(identity.Origins) == 0 {
 		return nil
 	}
-	// Storage can be written only from a page of its origin, so each gets an empty one that we make up.
+	return writeStorage(tab, identity.Origins)
+}
+
+// storeItems is a script that copies a Storage, given as JSON, into its page's web storage.
+const storeItems = `for (const area of ["localStorage", "sessionStorage"])
+	for (const item of (%s)[area] ?? []) self[area].setItem(item.name, item.value)`
+
+// writeStorage fills each origin's web storage. Only a page of that origin can write it, so the tab
+// visits each one, and every request is answered here with an empty page.
+func writeStorage(tab context.Context, origins []Storage) error {
 	paused := chromedp.Events(tab, fetch.RequestPaused)
 	go func() {
 		for request, err := range paused {
 			if err == nil {
-				_, _ = chromedp.Call(tab, fetch.FulfillRequest, fetch.FulfillRequestParams{RequestID: request.RequestID, ResponseCode: 200,
-					ResponseHeaders: []*fetch.HeaderEntry{{Name: "Content-Type", Value: "text/html"}}, Body: []byte(`<link rel=icon href="data:,">`)})
+				_, _ = chromedp.Call(tab, fetch.FulfillRequest, fetch.FulfillRequestParams{
+					RequestID:       request.RequestID,
+					ResponseCode:    200,
+					ResponseHeaders: []*fetch.HeaderEntry{{Name: "Content-Type", Value: "text/html"}},
+					Body:            []byte(`<link rel=icon href="data:,">`),
+				})
 			}
 		}
 	}()
 	_, err := chromedp.Call(tab, fetch.Enable, fetch.EnableParams{})
-	for _, s := range identity.Origins {
+	for _, s := range origins {
 		items, _ := json.Marshal(s, lenient)
-		err = errors.Join(err, chromedp.Do(tab, chromedp.Navigate(s.Origin+"/onlooker-storage"), chromedp.Evaluate[chromedp.Void](fmt.Sprintf(
-			`for (const area of ["localStorage", "sessionStorage"]) for (const item of (%s)[area] ?? []) self[area].setItem(item.name, item.value)`, items))))
+		visit := chromedp.Navigate(s.Origin + "/onlooker-storage")
+		store := chromedp.Evaluate[chromedp.Void](fmt.Sprintf(storeItems, items))
+		err = errors.Join(err, chromedp.Do(tab, visit, store))
 	}
 	err = errors.Join(err, chromedp.Do(tab, chromedp.Navigate("about:blank")))
 	_, disableErr := chromedp.Call(tab, fetch.Disable, cdp.Empty{})

@@ -1,5 +1,3 @@
-// Package witness launches a browser, observes it over CDP without ever acting in it, and relays the
-// agent's own CDP connection so that nothing the agent opens or closes is missed.
 package witness
 
 import (
@@ -21,8 +19,8 @@ func Find(configured string) (string, error) {
 	if configured != "" {
 		path, err := exec.LookPath(configured)
 		if err != nil {
-			return "", fmt.Errorf("the browser %q cannot be run (%w); correct browser.path in config.toml, or remove it to have one found",
-				configured, errors.Unwrap(err))
+			const remedy = "correct browser.path in config.toml, or remove it to have one found"
+			return "", fmt.Errorf("the browser %q cannot be run (%w); %s", configured, errors.Unwrap(err), remedy)
 		}
 		return path, nil
 	}
@@ -31,7 +29,9 @@ func Find(configured string) (string, error) {
 	if runtime.GOOS == "darwin" {
 		remedy = "brew install --cask google-chrome"
 		for _, application := range macApplications {
-			candidates = append(candidates, filepath.Join("/Applications", application), filepath.Join(os.Getenv("HOME"), "Applications", application))
+			forEveryone := filepath.Join("/Applications", application)
+			forThisUser := filepath.Join(os.Getenv("HOME"), "Applications", application)
+			candidates = append(candidates, forEveryone, forThisUser)
 		}
 	}
 	for _, candidate := range candidates {

@@ -13,18 +13,20 @@ import (
 )
 
 const (
-	// holdLimit bounds how long the agent waits for the observer, and courtesy how long the observer waits for the agent.
+	// holdLimit is the longest that the agent waits for the observer.
 	holdLimit = 5 * time.Second
-	courtesy  = time.Second
+	// courtesy is the longest that the observer waits for the agent.
+	courtesy = time.Second
 	// workerGrace is how long a worker gets to acknowledge. A service worker does not until it is resumed.
 	workerGrace = 100 * time.Millisecond
 )
 
-// gate is where the observer and the agent meet over a new target. A paused target runs as soon as
-// either resumes it, so each waits until the other is ready.
+// gate holds the state of a new, paused target. The target runs as soon as either the observer or the agent
+// resumes it, so each waits until the other is ready. Observer.mu guards it.
 type gate struct {
-	armed                    bool
-	agentWaits, agentResumed bool
+	armed        bool // the observer will see what the target does
+	agentWaits   bool // the agent has been told of the target
+	agentResumed bool // the agent has asked to resume it
 }
 
 func (o *Observer) gate(id target.ID) *gate {
@@ -36,7 +38,9 @@ func (o *Observer) gate(id target.ID) *gate {
 
 // release resumes a target whose enables have been dispatched.
 func (o *Observer) release(t *watched, g *gate) {
-	if t.hasFrames() { // a frame takes all sessions' commands in order, and a worker does not
+	// A tab or frame takes the commands of all sessions in order, so ours come before the agent's resume.
+	// A worker does not, so it counts as armed only further down.
+	if t.hasFrames() {
 		o.locked(func() { g.armed = true })
 	}
 	ctx, cancel := context.WithTimeout(o.ctx, courtesy)
@@ -59,19 +63,28 @@ func (o *Observer) admit(ctx context.Context, id target.ID) {
 	began := time.Now()
 	var g *gate
 	o.locked(func() {
-		if g = o.gates[id]; g != nil {
+		g = o.gates[id]
+		if g != nil {
 			g.agentResumed = true
 		}
 	})
+	if g == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, holdLimit)
 	defer cancel()
-	if g != nil && !o.await(ctx, func() bool { return g.armed || o.gates[id] != g }) && o.ctx.Err() == nil {
-		o.record(evidence.Record{Gap: &evidence.Gap{Reason: "a new tab, frame or worker ran before the observer was ready", Reach: o.blindTo(), Since: began}})
+	armedOrGone := func() bool { return g.armed || o.gates[id] != g }
+	if !o.await(ctx, armedOrGone) && o.ctx.Err() == nil {
+		o.recordGap(evidence.Gap{
+			Reason: "a new tab, frame or worker ran before the observer was ready",
+			Reach:  o.blindTo(),
+			Since:  began,
+		})
 	}
 }
 
-// awaitAnswer holds a navigation until a new tab has acknowledged the observer: enables that are still on
-// their way reach the next document late. If that takes too long, the document itself reports that we were.
+// awaitAnswer holds a navigation until a new tab has answered the observer's commands. Otherwise they could
+// reach the next document after it has loaded. If the wait runs out, our script reports that it arrived late.
 func (o *Observer) awaitAnswer(ctx context.Context, id target.ID) {
 	ctx, cancel := context.WithTimeout(ctx, holdLimit)
 	defer cancel()

@@ -63,7 +63,8 @@ func (o *Observer) Storage(ctx context.Context) []Storage {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var all []Storage
-	for _, value := range o.inEachWorld(ctx, "onlooker.storage()", func(t *watched, w *world) bool { return t.isMainFrame(w.frame) }) {
+	inMainFrame := func(t *watched, w *world) bool { return t.isMainFrame(w.frame) }
+	for _, value := range o.inEachWorld(ctx, "onlooker.storage()", inMainFrame) {
 		var s Storage
 		if json.Unmarshal(value, &s, lenient) == nil && s.Origin != "" {
 			all = append(all, s)

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,16 +51,11 @@ type Browser struct {
 	close        sync.Once
 }
 
-// Remains identifies a browser's processes and temporary files.
-type Remains struct {
-	PID     int    `json:"pid"`
-	Scratch string `json:"scratch"`
-}
-
 // Launch starts a browser and waits until it can be connected to.
 func Launch(ctx context.Context, options LaunchOptions) (_ *Browser, err error) {
 	b := &Browser{keepsProfile: options.Profile != "", exited: make(chan struct{})}
-	if b.Remains.Scratch, err = os.MkdirTemp(shortTempDir(), scratchPrefix); err != nil {
+	b.Remains.Scratch, err = os.MkdirTemp(shortTempDir(), scratchPrefix)
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -91,7 +84,8 @@ func Launch(ctx context.Context, options LaunchOptions) (_ *Browser, err error) 
 		_ = output.Close()
 	}()
 	if err != nil {
-		return nil, fmt.Errorf("the browser %s did not start; check browser.path and browser.headless in config.toml, or run onlooker doctor. It said:\n%w", options.Path, err)
+		const remedy = "check browser.path and browser.headless in config.toml, or run onlooker doctor"
+		return nil, fmt.Errorf("the browser %s did not start; %s. It said:\n%w", options.Path, remedy, err)
 	}
 	endpoint, err := url.Parse(b.URL)
 	if err != nil {
@@ -101,7 +95,8 @@ func Launch(ctx context.Context, options LaunchOptions) (_ *Browser, err error) 
 	return b, err
 }
 
-// shortTempDir is one in which Chromium's own Unix socket has a name that is short enough.
+// shortTempDir returns a temporary folder with a short path. Chromium puts a Unix socket in it,
+// and a socket's path is limited to about a hundred bytes.
 func shortTempDir() string {
 	const longest = 24
 	if dir := os.TempDir(); len(dir) <= longest {
@@ -110,18 +105,22 @@ func shortTempDir() string {
 	return "/tmp"
 }
 
+// start runs the browser in a process group of its own, and returns its standard error.
 func (b *Browser) start(options LaunchOptions) (output *os.File, err error) {
-	var ours, theirs [3]*os.File // its output, the pipe that it reads, the pipe that it writes
+	// The three pipes are its standard error, the debugging pipe that it reads, and the one that it writes.
+	const readByBrowser = 1
+	var ours, theirs [3]*os.File
 	for i := range ours {
-		if ours[i], theirs[i], err = os.Pipe(); err != nil {
+		ours[i], theirs[i], err = os.Pipe()
+		if err != nil {
 			return nil, err
 		}
-		if i == 1 {
+		if i == readByBrowser {
 			ours[i], theirs[i] = theirs[i], ours[i]
 		}
 		defer theirs[i].Close()
 	}
-	// Nothing is said on the debugging pipe. The browser quits when it closes, so it cannot outlive us.
+	// Nothing is sent on the debugging pipe. The browser quits when it closes, so it cannot outlive this process.
 	b.lifeline = ours[1:]
 	cmd := exec.Command(options.Path, flags(options, b.Remains.Scratch)...)
 	cmd.Stderr, cmd.ExtraFiles = theirs[0], theirs[1:]
@@ -134,64 +133,15 @@ func (b *Browser) start(options LaunchOptions) (output *os.File, err error) {
 	b.Remains.PID = cmd.Process.Pid
 	go func() {
 		_ = cmd.Wait()
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // now, while the group's number cannot be another's
+		// Kill its children at once. Later, the group's number could belong to another program.
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		close(b.exited)
 	}()
 	return ours[0], nil
 }
 
-func flags(options LaunchOptions, scratch string) []string {
-	flags := []string{
-		"--user-data-dir=" + options.Profile, "--disk-cache-dir=" + filepath.Join(scratch, "cache"),
-		"--remote-debugging-port=0", "--remote-debugging-pipe", "--window-size=1280,900",
-		"--no-first-run", "--no-default-browser-check", "--disable-search-engine-choice-screen", "--hide-crash-restore-bubble",
-		"--password-store=basic", "--use-mock-keychain", "--disable-popup-blocking", "--disable-prompt-on-repost", "--disable-dev-shm-usage",
-		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-default-apps", "--disable-breakpad",
-		"--disable-domain-reliability", "--disable-component-extensions-with-background-pages",
-		// A throttled tab would keep its agent, and our script, waiting.
-		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
-		// These two would go around the proxy, and a prerendered page around the observer.
-		"--disable-quic", "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-		"--disable-features=Prerender2,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,HttpsUpgrades,PaintHolding",
-	}
-	if options.Headless {
-		flags = append(flags, "--headless=new", "--mute-audio")
-	}
-	if os.Geteuid() == 0 {
-		flags = append(flags, "--no-sandbox") // Chromium will not start as root without it
-	}
-	if options.Proxy != "" {
-		flags = append(flags, "--proxy-server=http://"+options.Proxy, "--proxy-bypass-list=<-loopback>",
-			"--ignore-certificate-errors-spki-list="+options.TrustSPKI, "--test-type")
-	}
-	if options.AllowHosts != nil && !slices.Contains(options.AllowHosts, "*") {
-		rules := "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-		for _, host := range options.AllowHosts {
-			rules += ", EXCLUDE " + host
-		}
-		if proxyHost, _, err := net.SplitHostPort(options.Proxy); err == nil {
-			rules += ", EXCLUDE " + proxyHost
-		}
-		flags = append(flags, "--host-resolver-rules="+rules)
-	}
-	return append(append(flags, options.Args...), "about:blank")
-}
-
-// seedPreferences keeps a new profile from saving passwords, and from loading pages that nobody asked for.
-func seedPreferences(profile string) error {
-	const preferences = `{"credentials_enable_service":false,"profile":{"password_manager_leak_detection":false},` +
-		`"net":{"network_prediction_options":2},"search":{"suggest_enabled":false},"translate":{"enabled":false}}`
-	path := filepath.Join(profile, "Default", "Preferences")
-	if _, err := os.Stat(path); err == nil {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(path, []byte(preferences), 0o600)
-}
-
-// awaitEndpoint reads the browser's output until it names its endpoint. The error is its last words.
+// awaitEndpoint reads the browser's output until it names its endpoint.
+// If it never does, the error holds the last lines that it printed.
 func awaitEndpoint(output io.Reader) (string, error) {
 	const linesKept = 8
 	said := []string{}
@@ -232,26 +182,6 @@ func (b *Browser) Close() {
 	})
 }
 
-// Clear ends a browser that an earlier process left running, and deletes its temporary files.
-func (r Remains) Clear() {
-	if !strings.HasPrefix(filepath.Base(r.Scratch), scratchPrefix) {
-		return
-	}
-	// The number may belong to another program by now. Only our browser has this folder among its arguments.
-	arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", r.PID))
-	if err != nil {
-		arguments, _ = exec.Command("ps", "-ww", "-o", "command=", "-p", strconv.Itoa(r.PID)).Output()
-	}
-	if r.PID > 1 && strings.Contains(string(arguments), r.Scratch) {
-		_ = syscall.Kill(-r.PID, syscall.SIGKILL)
-	}
-	removeScratch(r.Scratch)
-}
-
-// removeScratch tries more than once, because a process that has been killed may still finish a write.
-func removeScratch(dir string) {
-	const tries, pause = 20, 25 * time.Millisecond
-	for try := 0; try < tries && os.RemoveAll(dir) != nil; try++ {
-		time.Sleep(pause)
-	}
+func (b *Browser) pageURL(id string) string {
+	return fmt.Sprintf("ws://127.0.0.1:%d/devtools/page/%s", b.Port, url.PathEscape(id))
 }

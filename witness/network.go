@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"onlooker/internal/webtext"
 
 	"github.com/chromedp/cdproto/network"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // request is one that the browser has begun and not ended.
@@ -20,12 +20,12 @@ type request struct {
 	target  *watched
 	loader  string
 	write   bool
-	// upload is kept back until it is known that the proxy does not have it.
+	// upload is recorded only once it is known that the proxy did not record it.
 	upload      *evidence.Body
 	cached      bool
 	answered    bool
-	proxied     bool
-	bodiless    bool
+	proxied     bool // the response came through the proxy, which has its header and bodies
+	bodiless    bool // the response has no body to fetch
 	contentType string
 }
 
@@ -98,12 +98,21 @@ func (o *Observer) requestSent(t *watched, e *requestEvent) {
 	r := &request{id: e.RequestID, url: e.Request.URL, target: t, loader: e.LoaderID,
 		write: !evidence.IsSafe(e.Request.Method), bodiless: e.Request.Method == http.MethodHead}
 	o.requests[r.id], o.contexts[to.Origin] = r, t.context
-	head := &evidence.Request{ID: r.id, Method: e.Request.Method, URL: r.url, Header: e.Request.Headers.evidence(), HasBody: e.Request.HasPostData,
-		Type: strings.ToLower(e.Type), Tab: t.tabID(), Initiator: webtext.ParseURL(e.DocumentURL).Origin}
+	head := &evidence.Request{
+		ID:        r.id,
+		Method:    e.Request.Method,
+		URL:       r.url,
+		Header:    e.Request.Headers.evidence(),
+		HasBody:   e.Request.HasPostData,
+		Type:      strings.ToLower(e.Type),
+		Tab:       t.tabID(),
+		Initiator: webtext.ParseURL(e.DocumentURL).Origin,
+	}
 	if e.FrameID != head.Tab {
 		head.Frame = e.FrameID
 	}
-	if head.Type == "document" || head.Initiator == "" { // a navigation's document is the one that it loads
+	// For a navigation, DocumentURL names the page being loaded and not the page that asked for it.
+	if head.Type == "document" || head.Initiator == "" {
 		head.Initiator = t.origin()
 	}
 	o.recordExchange(evidence.Record{Request: head})
@@ -122,7 +131,8 @@ func postData(e *requestEvent) *evidence.Body {
 	body := &evidence.Body{Type: e.Request.Headers.get("Content-Type")}
 	whole := len(e.Request.PostDataEntries) > 0
 	for _, entry := range e.Request.PostDataEntries {
-		if whole = whole && entry.Bytes != nil; whole {
+		whole = whole && entry.Bytes != nil
+		if whole {
 			body.Data = append(body.Data, *entry.Bytes...)
 		}
 	}
@@ -155,6 +165,7 @@ func (o *Observer) responseReceived(t *watched, e *struct {
 	}
 }
 
+// answer records a response's head, and where it came from.
 func (o *Observer) answer(r *request, from *response) {
 	head := &evidence.Response{ID: r.id, Status: from.Status, Source: evidence.FromNetwork}
 	if o.options.Proxied {
@@ -172,7 +183,8 @@ func (o *Observer) answer(r *request, from *response) {
 	}
 	r.answered, r.contentType = true, from.Headers.get("Content-Type")
 	r.bodiless = r.bodiless || from.Status == http.StatusNoContent
-	if r.proxied = head.Exchange != ""; !r.proxied {
+	r.proxied = head.Exchange != ""
+	if !r.proxied {
 		head.Header = from.Headers.evidence()
 		o.recordUpload(r)
 	}
@@ -195,21 +207,22 @@ func (o *Observer) end(r *request, end evidence.End) {
 
 func (o *Observer) loadingFinished(t *watched, e *requestIDEvent) {
 	r := o.requests[e.RequestID]
-	media := ""
-	if r != nil {
-		media = webtext.MediaType(r.contentType)
+	if r == nil {
+		return
 	}
+	media := webtext.MediaType(r.contentType)
 	kind, _, _ := strings.Cut(media, "/")
+	isAsset := slices.Contains([]string{"image", "font", "video", "audio"}, kind)
 	switch {
-	case r == nil:
 	case r.bodiless && !r.proxied:
 		o.end(r, evidence.End{Body: &evidence.Body{}})
-	case r.proxied, kind == "image", kind == "font", kind == "video", kind == "audio":
+	case r.proxied, isAsset:
 		o.end(r, evidence.End{})
 	default:
 		delete(o.requests, r.id)
 		o.reading++
-		reply := send(o.conn, t.session, network.GetResponseBody, network.GetResponseBodyParams{RequestID: network.RequestID(r.id)})
+		which := network.GetResponseBodyParams{RequestID: network.RequestID(r.id)}
+		reply := send(o.conn, t.session, network.GetResponseBody, which)
 		o.spawn(func() { o.readBody(r, media, reply) })
 	}
 }
@@ -219,7 +232,8 @@ func (o *Observer) readBody(r *request, media string, reply pending[network.GetR
 	defer cancel()
 	body := &evidence.Body{Type: r.contentType, Lost: "the browser no longer had it"}
 	if result, err := reply(ctx); err == nil {
-		if body = evidence.NewBody(result.Body, r.contentType); utf8.Valid(result.Body) {
+		body = evidence.NewBody(result.Body, r.contentType)
+		if utf8.Valid(result.Body) {
 			body.Type = media + "; charset=utf-8" // the browser has decoded it already
 		}
 	}
@@ -241,7 +255,7 @@ func (o *Observer) loadingFailed(_ *watched, e *struct {
 	}
 }
 
-// abandonRequests ends those whose page has gone, since the browser will say no more of them.
+// abandonRequests ends the requests whose page has gone, since the browser will say no more of them.
 func (o *Observer) abandonRequests(orphaned func(*request) bool) {
 	for _, r := range o.requests {
 		if orphaned(r) {

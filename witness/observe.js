@@ -1,7 +1,9 @@
-// Runs in an isolated world of every frame, where the page cannot see it. It only reads and listens.
+// This script runs in an isolated world of every frame, where the page cannot see it. It only reads and listens.
+// script.go calls observe() and handles the reports that it sends.
 
 /**
- * An element or a run of visible text, as evidence.Node reads it.
+ * A PageNode is an element or a run of visible text, as evidence.Node reads it. Its keys are depth, element name,
+ * attributes, hidden, block, value and text.
  * @typedef {{d: number, e?: string, a?: Record<string, string>, h?: true, b?: true, v?: string, t?: string}} PageNode
  *
  * @typedef {{kind: "state", url: string, title: string, charset: string, viewport: string, locale: string, nodes: PageNode[]}
@@ -15,14 +17,18 @@
  * @typedef {{changed(node: Node, fresh: boolean): void, acted(): void, snapshot(always: boolean): void}} Recorder
  */
 
-/** @param {(payload: string) => void} binding */
+/**
+ * Starts observing this frame, and puts what the observer may call in the global `onlooker`.
+ * @param {(payload: string) => void} binding
+ */
 function observe(binding) {
   const world = /** @type {any} */ (globalThis);
   if (world.onlooker) return;
   /** @type {Send} */
   const send = report => binding(JSON.stringify(report));
   const abort = new AbortController();
-  /** @type {(() => void)[]} document.open(), which editors use for their frames, removes every listener. */
+  // document.open(), which editors use for their frames, removes every listener. These put them back.
+  /** @type {(() => void)[]} */
   const installers = [];
   /** @type {<K extends keyof WindowEventMap>(type: K, listener: (event: WindowEventMap[K]) => void) => void} */
   const listen = (type, listener) => {
@@ -70,9 +76,11 @@ function observe(binding) {
     const [target] = event.composedPath();
     recorder?.changed(/** @type {Node} */ (target === self ? document : target), false);
   };
-  for (const type of /** @type {const} */ (["input", "change", "transitionend", "animationend", "toggle", "pageshow", "popstate", "hashchange"])) {
-    listen(type, touched);
-  }
+  // These can change what a page shows without changing its DOM.
+  const changes = /** @type {const} */ ([
+    "input", "change", "transitionend", "animationend", "toggle", "pageshow", "popstate", "hashchange",
+  ]);
+  for (const type of changes) listen(type, touched);
   listen("beforeunload", () => snapshot(false));
   listen("pageshow", event => event.persisted && snapshot(true));
 
@@ -87,10 +95,11 @@ function observe(binding) {
       reopened.disconnect();
     },
   };
-  if (document.documentElement && location.protocol.startsWith("http")) {
+  const arrivedLate = document.documentElement && location.protocol.startsWith("http");
+  if (arrivedLate) {
     const scripted = ["fetch", "xmlhttprequest", "beacon"];
     const resources = /** @type {PerformanceResourceTiming[]} */ (performance.getEntriesByType("resource"));
-    // The browser stops listing resources at 250.
+    // The browser lists only the first 250 resources, so a full list may be missing a fetch.
     const fetched = resources.length >= 250 || resources.some(entry => scripted.includes(entry.initiatorType));
     send({ kind: "late", url: location.href, name: self === top ? "top" : "", fetched });
   }
@@ -103,7 +112,10 @@ function items(area) {
   return Object.entries(area).map(([name, value]) => ({ name, value }));
 }
 
-/** @param {Send} send */
+/**
+ * Reports what password and hidden inputs hold, so that those values can be redacted.
+ * @param {Send} send
+ */
 function watchSecrets(send) {
   /** @type {WeakMap<Element, {id: number, value?: string}>} */
   const known = new WeakMap();
@@ -118,8 +130,9 @@ function watchSecrets(send) {
   function note(element) {
     if (element.localName !== "input") return false;
     const input = /** @type {HTMLInputElement} */ (element);
-    // Once a password, always: "show password" only changes the type.
-    if (input.type === "password" || /password|one-time-code|cc-number|cc-csc/.test(input.autocomplete)) passwords.add(input);
+    // An input stays a password for good, because a "show password" button changes its type to text.
+    const asksForSecret = /password|one-time-code|cc-number|cc-csc/.test(input.autocomplete);
+    if (input.type === "password" || asksForSecret) passwords.add(input);
     if (!passwords.has(input) && input.type !== "hidden") return false;
     const last = known.get(input) ?? { id: ++count };
     if (last.value !== input.value) {
@@ -159,23 +172,30 @@ function watchActions(send, listen, secrets, acted) {
     acted();
   };
   /** @param {Event} event */
-  const elements = event => /** @type {Element[]} */ (event.composedPath().filter(node => /** @type {Node} */ (node).nodeType === Node.ELEMENT_NODE));
+  const elements = event => {
+    const path = /** @type {Element[]} */ (event.composedPath());
+    return path.filter(node => node.nodeType === Node.ELEMENT_NODE);
+  };
 
   listen("click", event => {
     const path = elements(event);
     const element = path.find(each => each.matches(control)) ?? path[0];
-    // A label passes its click on to its control.
+    // A label passes its click on to its control, and that second click is the one recorded.
     if (element && !(/** @type {HTMLLabelElement} */ (element).control)) act("click", element);
   });
   listen("pointerdown", event => {
     const button = /** @type {HTMLButtonElement | undefined} */ (elements(event).find(each => each.matches("button, input")));
-    if (button?.type === "submit" && button.form?.getAttribute("method")?.toLowerCase() === "post") send({ kind: "submitting" });
+    const postsForm = button?.type === "submit" && button.form?.getAttribute("method")?.toLowerCase() === "post";
+    if (postsForm) send({ kind: "submitting" });
   });
   listen("keydown", event => {
     const [element] = elements(event);
     const held = ["Control", "Alt", "Meta"].filter(key => event.getModifierState?.(key));
-    const command = held.length > 0 && !held.includes(event.key) && event.key !== "Shift" && !event.getModifierState("AltGraph");
-    if (element && !secretKey(element, event.key) && (command || ["Enter", "Escape", "Tab"].includes(event.key))) act("key", element, [...held, event.key].join("+"));
+    const isModifier = held.includes(event.key) || event.key === "Shift";
+    // AltGraph types characters, though some systems report it as Control and Alt.
+    const isShortcut = held.length > 0 && !isModifier && !event.getModifierState("AltGraph");
+    const isCommand = isShortcut || ["Enter", "Escape", "Tab"].includes(event.key);
+    if (element && !secretKey(element, event.key) && isCommand) act("key", element, [...held, event.key].join("+"));
   });
   /** @type {(element: Element, key?: string) => boolean} */
   const secretKey = (element, key) => key?.length === 1 && secrets.note(element);
@@ -185,8 +205,7 @@ function watchActions(send, listen, secrets, acted) {
     if (field.type === "file") return act("upload", field, Array.from(field.files ?? [], file => file.name).join(", "));
     const secret = secrets.note(field);
     if (typedInto !== field) flush();
-    const chosen = /** @type {HTMLSelectElement} */ (/** @type {Element} */ (field)).selectedOptions;
-    const value = chosen ? Array.from(chosen, option => option.label).join(", ") : field.isContentEditable ? field.textContent ?? "" : String(field.value ?? "");
+    const value = enteredValue(field);
     typing = { kind: "action", url: location.href, action: "type", name: typing?.name ?? nameOf(field), value, secret };
     typedInto = field;
     clearTimeout(pause);
@@ -200,6 +219,16 @@ function watchActions(send, listen, secrets, acted) {
 }
 
 /**
+ * What has been typed or chosen in a field.
+ * @param {HTMLInputElement} field
+ */
+function enteredValue(field) {
+  const chosen = /** @type {HTMLSelectElement} */ (/** @type {Element} */ (field)).selectedOptions;
+  if (chosen) return Array.from(chosen, option => option.label).join(", ");
+  return field.isContentEditable ? field.textContent ?? "" : String(field.value ?? "");
+}
+
+/**
  * What a person would call an element.
  * @param {Element} element
  */
@@ -207,8 +236,11 @@ function nameOf(element) {
   const field = /** @type {HTMLInputElement} */ (element);
   const takesInput = element.matches("input, select, textarea") || field.isContentEditable;
   /** @type {(node: Node) => string} A label's text, without that of the control inside it. */
-  const words = node => node === element || ["select", "textarea"].includes(/** @type {Element} */ (node).localName) ? ""
-    : node.nodeType === Node.TEXT_NODE ? node.nodeValue ?? "" : Array.from(node.childNodes, words).join("");
+  const words = node => {
+    const isControl = node === element || ["select", "textarea"].includes(/** @type {Element} */ (node).localName);
+    if (isControl) return "";
+    return node.nodeType === Node.TEXT_NODE ? node.nodeValue ?? "" : Array.from(node.childNodes, words).join("");
+  };
   const root = /** @type {Document} */ (element.getRootNode());
   const names = [
     element.getAttribute("aria-labelledby")?.split(/\s+/).map(id => root.getElementById?.(id)?.textContent ?? "").join(" "),
@@ -220,7 +252,7 @@ function nameOf(element) {
     element.querySelector("img[alt]")?.getAttribute("alt"),
   ];
   const name = names.map(text => text?.replace(/\s+/g, " ").trim()).find(Boolean) ?? element.localName;
-  // Whole words only: half a secret would not be recognised.
+  // A long name is cut between words, because the redactor would not recognise half of a secret.
   return name.length > 120 ? name.slice(0, name.lastIndexOf(" ", 120) + 1) + "…" : name;
 }
 
@@ -233,11 +265,17 @@ function nameOf(element) {
  * @returns {Recorder}
  */
 function recordPage(send, watch, secrets, stopped) {
-  const settle = 150, longestUnsettled = 1000, activeFor = 3000, slowest = 60000;
+  // All in milliseconds.
+  const settle = 150; // a page that has not changed for this long has settled
+  const longestUnsettled = 1000; // a state is taken after this long, even if the page is still changing
+  const activeFor = 3000; // changes count as the result of an action for this long
+  const slowest = 60000; // the longest wait between the states of a page that changes by itself
   const reader = readPage(watch, secrets);
   /** @type {Map<Node, boolean>} What has changed since the last frame, and whether it is new. */
   const touched = new Map();
-  let last = "", dirtySince = 0, actedAt = performance.now(), idleDelay = 2000, stateTimer = 0, textTimer = 0;
+  let last = ""; // the last state, as JSON
+  let dirtySince = 0; // when the page first changed after that state, or 0
+  let actedAt = performance.now(), idleDelay = 2000, stateTimer = 0, textTimer = 0;
 
   function reportText() {
     clearTimeout(textTimer);
@@ -260,7 +298,7 @@ function recordPage(send, watch, secrets, stopped) {
     dirtySince = 0;
   }
   // After an action the state is taken as soon as the page settles. A page that changes by itself,
-  // such as one with a clock, is recorded less and less often; its text still is, every frame.
+  // such as one with a clock, has its state taken less and less often. New text is still reported every frame.
   function schedule() {
     const now = performance.now();
     const wasClean = !dirtySince;
@@ -298,7 +336,9 @@ function recordPage(send, watch, secrets, stopped) {
  * @param {ReturnType<typeof watchSecrets>} secrets
  */
 function readPage(watch, secrets) {
-  const textless = new Set(["script", "style", "noscript", "template", "title", "desc", "canvas", "video", "audio", "object", "textarea"]);
+  const textless = new Set([
+    "script", "style", "noscript", "template", "title", "desc", "canvas", "video", "audio", "object", "textarea",
+  ]);
   /** @type {WeakMap<Node, string>} Each block's own text, when it was last read. */
   const shown = new WeakMap();
   /** @type {WeakSet<Node>} */
@@ -323,11 +363,15 @@ function readPage(watch, secrets) {
   const parentOf = node => /** @type {Element} */ (node).assignedSlot ?? node.parentElement
     ?? /** @type {ShadowRoot | null} */ (node.parentNode)?.host ?? node.ownerDocument?.defaultView?.frameElement ?? null;
   /** @type {(element: Element, style: CSSStyleDeclaration) => boolean} Whether nothing inside it can be seen. */
-  const hidesAll = (element, style) => style.display === "none" || style.contentVisibility === "hidden"
-    // A styled checkbox is usually a transparent one under a picture.
-    || style.opacity === "0" && element.localName !== "input"
-    || style.overflowY !== "visible" && isBlock(style) && !element.matches("html, body") && (element.clientHeight === 0 || element.clientWidth === 0)
-    || (style.position === "absolute" || style.position === "fixed") && isFarOffPage(element);
+  const hidesAll = (element, style) => {
+    if (style.display === "none" || style.contentVisibility === "hidden") return true;
+    // A transparent input still counts as shown: a styled checkbox is usually a transparent one under a picture.
+    if (style.opacity === "0" && element.localName !== "input") return true;
+    const clips = style.overflowY !== "visible" && isBlock(style) && !element.matches("html, body");
+    if (clips && (element.clientHeight === 0 || element.clientWidth === 0)) return true;
+    const isPositioned = style.position === "absolute" || style.position === "fixed";
+    return isPositioned && isFarOffPage(element);
+  };
   /** @param {Element} element Menus are often parked far to the left, where no scrolling reaches. */
   const isFarOffPage = element => document.dir !== "rtl" && element.getBoundingClientRect().right + scrollX < -innerWidth;
   /** @param {CSSStyleDeclaration} style */
@@ -349,16 +393,21 @@ function readPage(watch, secrets) {
       else delete attributes.checked;
       if (field.type === "hidden" || field.type === "password") delete attributes.value;
       if (field.type === "hidden") delete node.v;
-      // A short password would not be recognised by its value.
+      // A password is replaced here, because the redactor would not recognise a short one by its value.
       else if (secrets.note(element) && field.value) node.v = "REDACTED_0000000000000000";
     }
     if (Object.keys(attributes).length > 0) node.a = attributes;
   }
 
   /**
-   * Walks an element. Into nodes, if given, goes all of it; into runs goes the text of each block that
-   * differs from when it was last read, with neighbours together. It returns its inline text.
-   * @type {(element: Element, depth: number, isNew: (node: Node) => boolean, fresh: boolean, nodes: PageNode[] | null, runs: string[]) => string}
+   * Reads an element and all that is inside it, and returns its inline text.
+   * @param {Element} element
+   * @param {number} depth
+   * @param {(node: Node) => boolean} isNew Whether a node has just been added to the page.
+   * @param {boolean} fresh Whether an ancestor is new or newly shown, which makes all of this text new.
+   * @param {PageNode[] | null} nodes If given, receives every element and text.
+   * @param {string[]} runs Receives each block's text if it has changed since it was last read, and a NUL if not.
+   * @returns {string}
    */
   function walk(element, depth, isNew, fresh, nodes, runs) {
     const style = getComputedStyle(element);
@@ -398,7 +447,7 @@ function readPage(watch, secrets) {
     }
     if (!block) return text;
     text = collapse(text).trim();
-    // A NUL marks old text, which keeps what is either side of it apart.
+    // A NUL stands in for unchanged text, so that the new texts before and after it are not joined into one.
     if (text) runs[place] = fresh || shown.get(element) !== text ? text : "\0";
     shown.set(element, text);
     return " ";
@@ -411,19 +460,25 @@ function readPage(watch, secrets) {
       walk(document.documentElement, 0, () => false, false, nodes, []);
       return nodes;
     },
-    /** @param {Map<Node, boolean>} touched */
+    /**
+     * Returns the visible text that is new in the blocks around some changed nodes.
+     * @param {Map<Node, boolean>} touched
+     */
     appeared(touched) {
       /** @type {Set<Element>} */
       const blocks = new Set();
       for (const node of touched.keys()) {
         /** @type {Element | null} */
-        let element = node.nodeType === Node.ELEMENT_NODE ? /** @type {Element} */ (node) : /** @type {Document} */ (node).documentElement ?? parentOf(node);
+        let element = node.nodeType === Node.ELEMENT_NODE
+          ? /** @type {Element} */ (node)
+          : /** @type {Document} */ (node).documentElement ?? parentOf(node);
         while (element?.isConnected && !isBlock(getComputedStyle(element))) element = parentOf(element);
         if (element?.isConnected) blocks.add(element);
       }
       /** @type {string[]} */
       const runs = [];
       for (const block of blocks) {
+        // Skip a block inside another changed block, which will cover it, or inside a hidden one.
         let above = parentOf(block);
         while (above && !blocks.has(above) && !hidesAll(above, getComputedStyle(above))) above = parentOf(above);
         if (!above && (block.checkVisibility() || getComputedStyle(block).display === "none")) {

@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
-	"github.com/go-json-experiment/json"
+	"golang.org/x/time/rate"
 
 	"onlooker/internal/evidence"
 )
@@ -20,11 +19,15 @@ import (
 const callTimeout = 3 * time.Second
 
 // Sink takes what the observer sees. Secrets are reported before any record that could hold them.
+//
+// Its methods are called from several goroutines, and usually with the Observer's lock held. So they
+// should return soon, and must not call the Observer.
 type Sink interface {
-	evidence.Sink
-	// Password is what a password input holds now; id tells inputs apart.
+	// Record takes one record.
+	Record(Record)
+	// Password reports what a password input holds now. id tells inputs apart.
 	Password(id, name, value string)
-	// Hidden is a hidden input, which may hold a token.
+	// Hidden reports a hidden input, which may hold a token.
 	Hidden(name, value string)
 }
 
@@ -37,6 +40,9 @@ type ObserveOptions struct {
 }
 
 // Observer records every tab, frame and worker of a browser.
+//
+// Lock order: camera.busy or a relay's agent.mu, then Observer.mu, then conn.mu or the Sink's own locks.
+// Nothing waits for the browser's reply while it holds Observer.mu, since events are handled under it.
 type Observer struct {
 	options ObserveOptions
 	conn    *conn
@@ -68,8 +74,18 @@ func Observe(ctx context.Context, url string, options ObserveOptions) (*Observer
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the browser: %w", err)
 	}
-	o := &Observer{options: options, conn: conn, world: "onlooker" + rand.Text()[:8], ended: make(chan struct{}), changed: make(chan struct{}),
-		sessions: map[target.SessionID]*watched{}, gates: map[target.ID]*gate{}, requests: map[string]*request{}, contexts: map[string]cdp.BrowserContextID{}}
+	o := &Observer{
+		options:  options,
+		conn:     conn,
+		world:    "onlooker" + rand.Text()[:8],
+		ended:    make(chan struct{}),
+		camera:   camera{ration: rate.NewLimiter(rate.Every(photoInterval), photoBurst)},
+		sessions: map[target.SessionID]*watched{},
+		gates:    map[target.ID]*gate{},
+		requests: map[string]*request{},
+		contexts: map[string]cdp.BrowserContextID{},
+		changed:  make(chan struct{}),
+	}
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	go o.run()
 
@@ -137,6 +153,7 @@ func (o *Observer) Sync(ctx context.Context) {
 	_ = send(o.conn, "", browser.GetVersion, cdp.Empty{}).done(ctx)
 }
 
+// locked makes a change under the lock, and then wakes everything that is waiting in await.
 func (o *Observer) locked(do func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -164,7 +181,7 @@ func (o *Observer) await(ctx context.Context, holds func() bool) bool {
 	}
 }
 
-// spawn runs what must wait for a reply. It is called under the lock.
+// spawn starts a goroutine for work that waits for the browser's reply. The caller holds o.mu.
 func (o *Observer) spawn(do func()) {
 	if o.ctx.Err() == nil {
 		o.workers.Go(do)
@@ -173,95 +190,17 @@ func (o *Observer) spawn(do func()) {
 
 func (o *Observer) record(r evidence.Record) { o.options.Sink.Record(r) }
 
+func (o *Observer) recordGap(gap evidence.Gap) { o.record(evidence.Record{Gap: &gap}) }
+
 func (o *Observer) recordBrowser() {
 	described := o.browser
 	o.record(evidence.Record{Browser: &described})
 }
 
-// blindTo is the reach of a gap in the observer: without a proxy, everything.
+// blindTo lists what goes unseen when the observer fails. With a proxy, the traffic is still recorded.
 func (o *Observer) blindTo() []evidence.Reach {
 	if o.options.Proxied {
 		return evidence.InBrowser()
 	}
 	return evidence.Everything()
-}
-
-// handler decodes and handles one kind of event. reach is what is lost if it cannot be decoded.
-type handler struct {
-	reach  []evidence.Reach
-	handle func(o *Observer, t *watched, params []byte) error
-}
-
-// on makes a handler. Each event's type has only the fields that we use, so that a change in any
-// other cannot cost us the event.
-func on[E any](handle func(*Observer, *watched, *E), reach ...evidence.Reach) handler {
-	return handler{reach, func(o *Observer, t *watched, params []byte) error {
-		var event E
-		if err := json.Unmarshal(params, &event, lenient); err != nil {
-			return err
-		}
-		handle(o, t, &event)
-		return nil
-	}}
-}
-
-var handlers = map[cdproto.MethodType]handler{
-	"Target.attachedToTarget":            on((*Observer).attached, evidence.Everything()...),
-	"Target.detachedFromTarget":          on((*Observer).detached, evidence.ReachPages),
-	"Inspector.targetCrashed":            on((*Observer).crashed, evidence.ReachPages),
-	"Inspector.targetReloadedAfterCrash": on((*Observer).restarted),
-
-	"Network.requestWillBeSent":                  on((*Observer).requestSent, evidence.ReachRequests),
-	"Network.requestServedFromCache":             on((*Observer).servedFromCache, evidence.ReachRequests),
-	"Network.responseReceived":                   on((*Observer).responseReceived, evidence.ReachRequests),
-	"Network.loadingFinished":                    on((*Observer).loadingFinished, evidence.ReachRequests),
-	"Network.loadingFailed":                      on((*Observer).loadingFailed, evidence.ReachRequests),
-	"Network.webSocketCreated":                   on((*Observer).socketCreated, evidence.ReachMessages),
-	"Network.webSocketHandshakeResponseReceived": on((*Observer).socketAnswered, evidence.ReachMessages),
-	"Network.webSocketFrameSent":                 on((*Observer).socketSent, evidence.ReachMessages),
-	"Network.webSocketFrameReceived":             on((*Observer).socketReceived, evidence.ReachMessages),
-	"Network.webSocketFrameError":                on((*Observer).socketFailed, evidence.ReachMessages),
-	"Network.webSocketClosed":                    on((*Observer).socketClosed, evidence.ReachMessages),
-	"Network.eventSourceMessageReceived":         on((*Observer).eventReceived, evidence.ReachMessages),
-
-	"Runtime.executionContextCreated":   on((*Observer).worldCreated, evidence.InBrowser()...),
-	"Runtime.executionContextDestroyed": on((*Observer).worldDestroyed),
-	"Runtime.executionContextsCleared":  on((*Observer).worldsCleared),
-	"Runtime.consoleAPICalled":          on((*Observer).consoleCalled, evidence.ReachConsole),
-	"Runtime.exceptionThrown":           on((*Observer).exceptionThrown, evidence.ReachConsole),
-	"Runtime.exceptionRevoked":          on((*Observer).exceptionRevoked),
-	"Runtime.bindingCalled":             on((*Observer).scriptReported, evidence.ReachPages, evidence.ReachActions),
-	"Log.entryAdded":                    on((*Observer).logged, evidence.ReachConsole),
-
-	"Page.frameRequestedNavigation": on((*Observer).navigationRequested, evidence.ReachActions),
-	"Page.frameStartedNavigating":   on((*Observer).navigationStarted, evidence.ReachActions),
-	"Page.frameNavigated":           on((*Observer).navigated, evidence.ReachPages),
-	"Page.navigatedWithinDocument":  on((*Observer).navigatedWithin, evidence.ReachPages),
-	"Page.javascriptDialogOpening":  on((*Observer).dialogOpened, evidence.ReachActions),
-	"Page.javascriptDialogClosed":   on((*Observer).dialogClosed, evidence.ReachActions),
-	"Page.downloadWillBegin":        on((*Observer).downloadBegun, evidence.ReachActions),
-	"Page.downloadProgress":         on((*Observer).downloadProgressed, evidence.ReachActions),
-}
-
-func (o *Observer) handle(message *cdproto.Message) {
-	if message == nil {
-		o.record(evidence.Record{Gap: &evidence.Gap{Reason: "the browser sent a message that could not be read", Reach: o.blindTo(), Since: time.Now()}})
-		return
-	}
-	h, wanted := handlers[message.Method]
-	if !wanted {
-		return
-	}
-	o.locked(func() {
-		t := o.sessions[message.SessionID]
-		if t == nil && message.Method.Domain() != "Target" {
-			return
-		}
-		if err := h.handle(o, t, message.Params); err != nil && h.reach != nil {
-			o.record(evidence.Record{Gap: &evidence.Gap{Reach: h.reach, Since: time.Now(), Key: "unread " + string(message.Method),
-				// A target that was never attached stays unseen.
-				Open:   message.Method == "Target.attachedToTarget",
-				Reason: fmt.Sprintf("the browser's %s event could not be read", message.Method)}})
-		}
-	})
 }

@@ -3,9 +3,8 @@ package witness
 import (
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // tabState is what the observer remembers of a target's page.
@@ -16,13 +15,17 @@ type tabState struct {
 	dirty   bool
 	stateAt time.Time
 	usedAt  time.Time // when it last navigated or was acted in
-	// leaving means that the state was recorded for the agent's closing the tab. Nobody sees what comes after.
+	// leaving means that the agent is closing the tab and its last state has been recorded.
+	// Nobody sees a change after that, so such a change is not a gap.
 	leaving bool
-	// requested means that the page itself asked for the next navigation, so it is nobody's action.
-	requested, everNavigated      bool
-	wrote, crashed, strayMessages bool
-	dialog                        *evidence.Dialog
-	downloads                     map[string]evidence.Download
+	// requested means that the page itself asked for the next navigation, so it is not recorded as an action.
+	requested     bool
+	everNavigated bool
+	wrote         bool // a write has ended since its last state, so the next state gets a screenshot
+	crashed       bool
+	strayMessages bool // a gap has been opened for messages on a socket whose address is not known
+	dialog        *evidence.Dialog
+	downloads     map[string]evidence.Download
 }
 
 type frameURLEvent struct {
@@ -76,7 +79,10 @@ func (o *Observer) navigated(t *watched, e *struct {
 		}
 		t.url, t.crashed, t.dirty, t.leaving, t.stateAt = url, false, false, false, time.Now()
 		t.loads, t.usedAt = t.loads+1, time.Now()
-		o.abandonRequests(func(r *request) bool { return r.target == t && r.loader != "" && r.loader != f.LoaderID && r.answered })
+		o.abandonRequests(func(r *request) bool {
+			ofEarlierDocument := r.loader != "" && r.loader != f.LoaderID
+			return r.target == t && ofEarlierDocument && r.answered
+		})
 	}
 	o.recordNavigation(t, f.ID, url, f.LoaderID)
 }
@@ -95,7 +101,8 @@ func (o *Observer) recordNavigation(t *watched, frame, url, request string) {
 		return
 	}
 	const longest = 64 << 10 // a data: URL can be a whole file
-	o.record(evidence.Record{Navigation: &evidence.Navigation{Tab: t.tabID(), Frame: frame, URL: url[:min(len(url), longest)], Request: request}})
+	url = url[:min(len(url), longest)]
+	o.record(evidence.Record{Navigation: &evidence.Navigation{Tab: t.tabID(), Frame: frame, URL: url, Request: request}})
 }
 
 // noteUnrecordedChange records a gap if a page is going without its last change having been recorded.
@@ -107,8 +114,13 @@ func (o *Observer) noteUnrecordedChange(t *watched, why string) {
 }
 
 func (o *Observer) pageGap(t *watched, what string) {
-	o.record(evidence.Record{Gap: &evidence.Gap{Reason: "the page at " + t.url + " " + what, Tab: t.tabID(), Origin: t.origin(),
-		Since: t.stateAt, Reach: []evidence.Reach{evidence.ReachPages}}})
+	o.recordGap(evidence.Gap{
+		Reason: "the page at " + t.url + " " + what,
+		Reach:  []evidence.Reach{evidence.ReachPages},
+		Tab:    t.tabID(),
+		Origin: t.origin(),
+		Since:  t.stateAt,
+	})
 }
 
 func (o *Observer) dialogOpened(t *watched, e *struct {
@@ -137,7 +149,8 @@ func (o *Observer) downloadBegun(t *watched, e *struct {
 	Name string `json:"suggestedFilename"`
 }) {
 	const longest = 4 << 10
-	d := evidence.Download{ID: e.GUID, Tab: t.tabID(), URL: e.URL[:min(len(e.URL), longest)], Name: e.Name, State: evidence.DownloadBegun}
+	url := e.URL[:min(len(e.URL), longest)]
+	d := evidence.Download{ID: e.GUID, Tab: t.tabID(), URL: url, Name: e.Name, State: evidence.DownloadBegun}
 	if t.downloads == nil {
 		t.downloads = map[string]evidence.Download{}
 	}

@@ -13,10 +13,10 @@ import (
 	"sync"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"github.com/chromedp/cdproto/target"
 	"github.com/go-json-experiment/json"
+
+	"onlooker/internal/webtext"
 )
 
 // browserPath is the relay's own endpoint. It stays the same when the browser behind it is replaced.
@@ -41,6 +41,7 @@ type Relay struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 
+	// mu keeps an agent from being served once Close has begun to wait. No other lock is taken under it.
 	mu     sync.RWMutex
 	agents sync.WaitGroup
 }
@@ -49,8 +50,12 @@ type Relay struct {
 func ServeRelay(listener net.Listener, options RelayOptions) *Relay {
 	r := &Relay{options: options, address: listener.Addr().String()}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
-	r.server = &http.Server{Handler: http.HandlerFunc(r.serve), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
-		BaseContext: func(net.Listener) context.Context { return r.ctx }}
+	r.server = &http.Server{
+		Handler:           http.HandlerFunc(r.serve),
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0),
+		BaseContext:       func(net.Listener) context.Context { return r.ctx },
+	}
 	go func() { _ = r.server.Serve(listener) }()
 	return r
 }
@@ -70,12 +75,16 @@ func (r *Relay) Close() {
 	r.agents.Wait()
 }
 
-// foreign reports whether a request comes from a web page, or by a name that a page could have pointed at us.
+// foreign reports whether a request may come from a web page. That includes one to any host name but
+// localhost, since a page's owner can make their own name resolve to this machine.
 func (r *Relay) foreign(request *http.Request) bool {
 	host := webtext.ParseURL("http://" + request.Host).Host
 	origin := request.Header.Get("Origin")
-	return host != "localhost" && (net.ParseIP(host) == nil || !webtext.IsLoopback(host)) ||
-		origin != "" && origin != "http://"+request.Host || request.Header.Get("Sec-Fetch-Site") == "cross-site"
+	isLoopbackAddress := net.ParseIP(host) != nil && webtext.IsLoopback(host)
+	foreignHost := host != "localhost" && !isLoopbackAddress
+	foreignOrigin := origin != "" && origin != "http://"+request.Host
+	crossSite := request.Header.Get("Sec-Fetch-Site") == "cross-site"
+	return foreignHost || foreignOrigin || crossSite
 }
 
 func (r *Relay) serve(w http.ResponseWriter, request *http.Request) {
@@ -145,7 +154,7 @@ func (r *Relay) serveJSON(w http.ResponseWriter, request *http.Request, browser 
 
 func isTarget(id target.ID) func(*watched) bool { return func(t *watched) bool { return t.id == id } }
 
-// beforeLeaving records the last of some tabs.
+// beforeLeaving records a last screenshot and state of the tabs that are about to close.
 func (r *Relay) beforeLeaving(ctx context.Context, o *Observer, leaving func(*watched) bool) {
 	var wg sync.WaitGroup
 	wg.Go(func() { o.photographEnd(ctx, leaving) })
@@ -153,7 +162,7 @@ func (r *Relay) beforeLeaving(ctx context.Context, o *Observer, leaving func(*wa
 		r.options.Leaving(ctx, o)
 	}
 	wg.Wait()
-	o.snapshot(ctx, false, leaving) // last, to be as near the end as can be
+	o.snapshot(ctx, false, leaving) // this comes last, so that the state is as recent as it can be
 	o.locked(func() {
 		for _, t := range o.sessions {
 			t.leaving = t.leaving || leaving(t)

@@ -16,7 +16,7 @@ func (o *Observer) socketCreated(t *watched, e *struct {
 	RequestID string `json:"requestId"`
 	URL       string `json:"url"`
 }) {
-	// As the proxy will see it.
+	// The URL is recorded with http or https, which is how the proxy sees the handshake.
 	r := &request{id: e.RequestID, url: "http" + strings.TrimPrefix(e.URL, "ws"), target: t}
 	o.requests[r.id] = r
 	o.recordExchange(evidence.Record{Request: &evidence.Request{ID: r.id, Method: http.MethodGet, URL: r.url,
@@ -28,6 +28,7 @@ func (o *Observer) socketAnswered(_ *watched, e *struct {
 	Response  response `json:"response"`
 }) {
 	if r := o.requests[e.RequestID]; r != nil {
+		// Without an address, answer would take a refused handshake for one that never reached a server.
 		e.Response.RemoteIPAddress = "not reported for sockets"
 		o.answer(r, &e.Response)
 	}
@@ -69,8 +70,13 @@ func (o *Observer) message(t *watched, id string, m evidence.Message) {
 		o.recordExchange(evidence.Record{Message: &m})
 	case r == nil && !o.options.Proxied && !t.strayMessages:
 		t.strayMessages = true
-		o.record(evidence.Record{Gap: &evidence.Gap{Key: "messages " + string(t.session), Open: true, Since: time.Now(),
-			Reach: []evidence.Reach{evidence.ReachMessages}, Reason: "a socket was opened before the observer attached, so its address is not known"}})
+		o.recordGap(evidence.Gap{
+			Key:    "messages " + string(t.session),
+			Reason: "a socket was opened before the observer attached, so its address is not known",
+			Reach:  []evidence.Reach{evidence.ReachMessages},
+			Since:  time.Now(),
+			Open:   true,
+		})
 	}
 }
 

@@ -6,18 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"onlooker/internal/webtext"
-
-	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/inspector"
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/cdproto/target"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // watched is a tab, a cross-site frame or a worker.
@@ -46,9 +40,11 @@ func (t *watched) tabID() string {
 	return string(t.tab.id)
 }
 
+func (t *watched) showsWebPage() bool { return webtext.ParseURL(t.url).IsWeb() }
+
 func (t *watched) hasFrames() bool { return t.kind == "page" || t.kind == "iframe" }
 
-// origin is that of the target's own URL, or else of what holds it.
+// origin is that of the target's URL. If the URL has none, as about:blank does not, it is its parent's.
 func (t *watched) origin() string {
 	for ; t != nil; t = t.parent {
 		if origin := webtext.ParseURL(t.url).Origin; origin != "" {
@@ -72,7 +68,8 @@ type attachedEvent struct {
 	Waiting   bool             `json:"waitingForDebugger"`
 }
 
-// autoAttach covers a target's children. Shared and service workers come from the browser, or they would come twice.
+// autoAttach asks to be attached to a target's new children, or to the browser's if parent is nil.
+// Shared and service workers are asked for only from the browser, or each would be attached twice.
 func autoAttach(parent *watched) target.SetAutoAttachParams {
 	kinds := []string{"page", "shared_worker", "service_worker"}
 	if parent != nil {
@@ -87,8 +84,18 @@ func autoAttach(parent *watched) target.SetAutoAttachParams {
 }
 
 func (o *Observer) attached(parent *watched, e *attachedEvent) {
-	t := &watched{id: e.Info.TargetID, session: e.SessionID, kind: e.Info.Type, url: e.Info.URL, opener: e.Info.OpenerID,
-		context: e.Info.BrowserContextID, parent: parent, since: time.Now(), existing: !o.started, worlds: map[int64]*world{}}
+	t := &watched{
+		id:       e.Info.TargetID,
+		session:  e.SessionID,
+		kind:     e.Info.Type,
+		url:      e.Info.URL,
+		opener:   e.Info.OpenerID,
+		context:  e.Info.BrowserContextID,
+		parent:   parent,
+		since:    time.Now(),
+		existing: !o.started,
+		worlds:   map[int64]*world{},
+	}
 	o.sessions[t.session] = t
 	if t.kind == "page" {
 		t.tab = t
@@ -99,100 +106,7 @@ func (o *Observer) attached(parent *watched, e *attachedEvent) {
 	o.arm(t)
 }
 
-// arm enables every domain at once. Awaiting each would stall a new tab, which answers only once resumed.
-func (o *Observer) arm(t *watched) {
-	c, s := o.conn, t.session
-	const postData, kept = 1 << 20, 2 * evidence.MaxBody
-	buffers := network.EnableParams{MaxPostDataSize: new(int64(postData)), MaxTotalBufferSize: new(int64(kept)), MaxResourceBufferSize: new(int64(evidence.MaxBody))}
-	enables := []func(context.Context) error{
-		send(c, s, network.Enable, buffers).done,
-		send(c, s, runtime.Enable, cdp.Empty{}).done,
-	}
-	optional := []func(context.Context) error{
-		send(c, s, log.Enable, cdp.Empty{}).done,
-		send(c, s, target.SetAutoAttach, autoAttach(t)).done,
-	}
-	if t.hasFrames() {
-		enables = append(enables,
-			send(c, s, page.Enable, page.EnableParams{}).done,
-			send(c, s, runtime.AddBinding, runtime.AddBindingParams{Name: o.world, ExecutionContextName: o.world}).done,
-			send(c, s, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
-				Source: pageScript(o.world), WorldName: o.world, RunImmediately: new(true)}).done)
-		optional = append(optional, send(c, s, inspector.Enable, cdp.Empty{}).done)
-	}
-	// The browser takes one connection's commands in order, so this reply means that the rest are on their way.
-	dispatched := send(c, "", browser.GetVersion, cdp.Empty{})
-	g := o.gate(t.id)
-	o.spawn(func() {
-		_ = dispatched.done(o.ctx)
-		o.release(t, g)
-	})
-	o.spawn(func() { o.confirm(t, enables, optional) })
-}
-
-// confirm waits for a target's replies, for as long as it lives. One that refuses a domain is a gap.
-func (o *Observer) confirm(t *watched, enables, optional []func(context.Context) error) {
-	ctx, cancel := context.WithCancel(o.ctx)
-	defer cancel()
-	go func() {
-		o.await(ctx, func() bool { return t.gone })
-		cancel()
-	}()
-	var refusal error
-	for _, done := range enables {
-		if err := done(ctx); err != nil && ctx.Err() == nil {
-			refusal = err
-		}
-	}
-	if refusal != nil {
-		o.Sync(ctx) // if it refused because it is closing, that is known after this
-	}
-	o.locked(func() {
-		t.answered = true
-		if refusal == nil {
-			o.closeGap(t)
-		} else if !t.gone {
-			o.openGap(t, "refused to be observed: "+refusal.Error())
-		}
-	})
-	for _, done := range optional {
-		_ = done(ctx)
-	}
-}
-
-// openGap records that a target is not being observed.
-func (o *Observer) openGap(t *watched, what string) {
-	if t.gap == nil {
-		t.gap = &evidence.Gap{Key: string(t.session), Open: true, Tab: t.tabID(), Origin: t.origin(), Since: t.since, Reach: o.blindTo(),
-			Reason: "the " + t.kind + " at " + t.url + " " + what}
-		opened := *t.gap
-		o.record(evidence.Record{Gap: &opened})
-	}
-}
-
-func (o *Observer) closeGap(t *watched) {
-	if t.gap != nil {
-		t.gap.Open = false
-		o.record(evidence.Record{Gap: t.gap})
-		t.gap = nil
-	}
-}
-
-func (o *Observer) awaitExisting(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	silent := func(t *watched) bool { return !t.answered && webtext.ParseURL(t.url).IsWeb() }
-	o.await(ctx, func() bool { return !slices.ContainsFunc(o.targets(), silent) })
-	o.locked(func() {
-		o.started = true
-		for _, t := range o.targets() {
-			if silent(t) {
-				o.openGap(t, "does not answer")
-			}
-		}
-	})
-}
-
+// targets lists the watched targets, oldest first. The caller holds o.mu.
 func (o *Observer) targets() []*watched {
 	return slices.SortedFunc(maps.Values(o.sessions), func(a, b *watched) int { return a.since.Compare(b.since) })
 }
@@ -229,7 +143,8 @@ func (o *Observer) lose(t *watched, why string) {
 	}
 }
 
-// restarted resumes a shared or service worker, which keeps its sessions when it stops and waits for them when it starts again.
+// restarted resumes a shared or service worker. Such a worker keeps its CDP sessions when it stops,
+// and when it starts again it stays paused until they resume it.
 func (o *Observer) restarted(t *watched, _ *struct{}) {
 	if !t.hasFrames() {
 		resumed := send(o.conn, t.session, runtime.RunIfWaitingForDebugger, cdp.Empty{})
@@ -242,9 +157,14 @@ func (o *Observer) restarted(t *watched, _ *struct{}) {
 }
 
 func (o *Observer) crashed(t *watched, _ *struct{}) {
-	if t.hasFrames() { // the browser says the same of a worker that has merely stopped
-		o.record(evidence.Record{Gap: &evidence.Gap{Reason: "the " + t.kind + " at " + t.url + " crashed", Tab: t.tabID(), Origin: t.origin(),
-			Since: time.Now().Add(-time.Second), Reach: o.blindTo()}})
+	if t.hasFrames() { // the browser also reports a crash when a worker has merely stopped
+		o.recordGap(evidence.Gap{
+			Reason: "the " + t.kind + " at " + t.url + " crashed",
+			Reach:  o.blindTo(),
+			Tab:    t.tabID(),
+			Origin: t.origin(),
+			Since:  time.Now().Add(-time.Second),
+		})
 	}
 	clear(t.worlds)
 	o.abandonRequests(func(r *request) bool { return r.target == t })
@@ -252,4 +172,31 @@ func (o *Observer) crashed(t *watched, _ *struct{}) {
 		t.crashed, t.dirty = true, false
 		o.record(evidence.Record{Tab: &evidence.Tab{ID: t.tabID(), Event: evidence.TabCrashed}})
 	}
+}
+
+// Tab is an open tab.
+type Tab struct{ ID, URL, Title string }
+
+// Tabs lists the open tabs, oldest first.
+func (o *Observer) Tabs() []Tab {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var tabs []Tab
+	for _, t := range o.targets() {
+		if t.kind == "page" {
+			tabs = append(tabs, Tab{t.tabID(), t.url, t.title})
+		}
+	}
+	return tabs
+}
+
+func (o *Observer) tabOf(id target.ID) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, t := range o.sessions {
+		if t.id == id {
+			return t.tabID()
+		}
+	}
+	return ""
 }

@@ -1,0 +1,22 @@
+// Package witness launches a browser, observes it over CDP without ever acting in it, and relays the
+// agent's own CDP connection so that nothing the agent opens or closes is missed.
+//
+// Start with [Launch] and [Observe]. An [Observer] gives a [Sink] of your own a [Record] for each request,
+// navigation, page state, console line and action. To watch a browser that is already running, find its
+// URL with [Endpoint]. Give an agent the address of a [Relay], not the browser's own. Most programs want
+// package daemon instead, which does all this and redacts what is recorded. A Sink gets secrets as they are.
+//
+// When the observer may have missed something, it records a [Gap] that says what and since when.
+//
+// # Where things are
+//
+//	Launching   find.go, launch.go, flags.go, remains.go
+//	Observing   observer.go, then events.go, whose table leads to the handler of each CDP event
+//	New tabs    targets.go, arm.go and gate.go keep a target paused until it is being observed
+//	In the page observe.js reports text, states and actions to script.go
+//	Relaying    relay.go and agent.go; wheel.go says what an agent may do while a person has the browser
+//	Acting      drive.go works onlooker's own browsers, and steer.go passes on a person's input
+//
+// Only the last two files act in a browser, and each uses a connection of its own. The observer's
+// connection can send only the methods that conn.go lists.
+package witness
