@@ -15,7 +15,9 @@ import (
 func (r *run) writesCheck() string {
 	var allow []string
 	for _, w := range r.writes {
-		if w.role == task && !r.autosaved(w) || w.role == query && r.edited == nil {
+		hasOwnCheck := w.role == task && !r.autosaved(w)
+		listedInReads := w.role == query && r.edited == nil
+		if hasOwnCheck || listedInReads {
 			continue
 		}
 		match := fmt.Sprintf(`"%s %s"`, w.Request.Method, r.pattern(w.Exchange, false))
@@ -42,17 +44,20 @@ func (r *run) writesCheck() string {
 	if len(allow) == 0 {
 		return "# Nothing else is written.\n[writes]\n"
 	}
-	return "# Nothing else is written, but for signing in and what the application sends by itself.\n[writes]\n" + list("allow", allow)
+	const comment = "# Nothing else is written, but for signing in and what the application sends by itself.\n"
+	return comment + "[writes]\n" + list("allow", allow)
 }
 
 func (r *run) queryEntry(w *write) string {
-	return fmt.Sprintf(`{ match = "%s %s", json.query = { matches = '%s' } }`, w.Request.Method, r.pattern(w.Exchange, false), graphQLQuery)
+	const entry = `{ match = "%s %s", json.query = { matches = '%s' } }`
+	return fmt.Sprintf(entry, w.Request.Method, r.pattern(w.Exchange, false), graphQLQuery)
 }
 
 var changingPart = regexp.MustCompile(`https?://|\d{3,}|REDACTED|\n`)
 
 func (r *run) errorsCheck() string {
-	if slices.ContainsFunc(r.history.Gaps, func(g evidence.Span) bool { return g.Hides(evidence.ReachConsole) && g.To == evidence.Forever }) {
+	hidesConsoleForever := func(g evidence.Span) bool { return g.Hides(evidence.ReachConsole) && g.To == evidence.Forever }
+	if slices.ContainsFunc(r.history.Gaps, hidesConsoleForever) {
 		return "# This recording has no console. For live runs, add [errors].\n"
 	}
 	var ignore []string
@@ -67,9 +72,12 @@ func (r *run) errorsCheck() string {
 		}
 	}
 	for _, record := range r.history.Of(evidence.KindConsole) {
-		if c := record.Console; c.Level == "error" && c.Request == "" && slices.Contains(r.origins, cmp.Or(c.Origin, r.origins[0])) {
+		c := record.Console
+		if c.Level == "error" && c.Request == "" && slices.Contains(r.origins, cmp.Or(c.Origin, r.origins[0])) {
 			// The longest part with no address, number or secret in it.
-			stable := []rune(slices.MaxFunc(changingPart.Split(strings.SplitN(c.Text, "\n", 2)[0], -1), func(a, b string) int { return len(a) - len(b) }))
+			firstLine, _, _ := strings.Cut(c.Text, "\n")
+			byLength := func(a, b string) int { return len(a) - len(b) }
+			stable := []rune(slices.MaxFunc(changingPart.Split(firstLine, -1), byLength))
 			if head := changingPart.Split(c.Text, 2)[0]; len(head) >= 20 {
 				stable = []rune(head)
 			}

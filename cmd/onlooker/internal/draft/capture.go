@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
@@ -26,23 +25,31 @@ func (r *run) findCaptures() {
 			continue
 		}
 		isNew := func(value string) bool {
-			// A small number is in every page, so it is not held against an id that the server has said it before.
+			mentions := func(earlier *write) bool { return earlier.Sent <= w.Sent && earlier.mentions(value) }
+			captured := slices.ContainsFunc(r.captures, func(c *capture) bool { return c.value == value })
+			if value == "" || evidence.HasTag(value) {
+				return false
+			}
+			if captured || slices.ContainsFunc(r.writes, mentions) {
+				return false
+			}
+			// Small numbers are on every page. So a short id of a created record counts as new, even if the
+			// server has shown that number before.
 			const distinctive = 3
-			mentioned := slices.ContainsFunc(r.writes, func(earlier *write) bool { return earlier.Sent <= w.Sent && earlier.mentions(value) })
 			created := w.Request.Method == http.MethodPost && (w.Status() == http.StatusCreated || w.role == task)
-			return value != "" && !evidence.HasTag(value) && !mentioned && (!r.knownBefore(value, w.Sent) || len(value) <= distinctive && created) &&
-				!slices.ContainsFunc(r.captures, func(c *capture) bool { return c.value == value })
+			return !r.knownBefore(value, w.Sent) || len(value) <= distinctive && created
 		}
 		first := len(r.captures)
 		add := func(value, from string) {
-			// Only the likeliest id gets the benefit of the doubt.
+			// Only a write's first capture, which is its likeliest id, may be a value that was seen before.
 			if isNew(value) && (len(r.captures) == first || !r.knownBefore(value, w.Sent)) {
 				r.captures = append(r.captures, &capture{name: r.freeName("id"), value: value, by: w, from: from})
 			}
 		}
 		addFromURL := func(address, from string) {
 			for _, m := range idInURL.FindAllStringSubmatch(webtext.ParseURL(address).Target(), -1) {
-				if !(field{name: strings.TrimSuffix(m[1], "=")}).names() && strings.HasSuffix(m[1], "=") && r.knownBefore(m[2], w.Sent) {
+				isParameter := strings.HasSuffix(m[1], "=")
+				if isParameter && !(field{name: strings.TrimSuffix(m[1], "=")}).names() && r.knownBefore(m[2], w.Sent) {
 					continue // a flag, such as saved=1
 				}
 				add(m[2], fmt.Sprintf(`%s, matches = '%s([^/?&#]+)'`, from, regexp.QuoteMeta(m[1])))
@@ -74,7 +81,8 @@ func (r *run) freeName(stem string) string {
 			slices.ContainsFunc(r.writes, func(w *write) bool { return w.name == name })
 		if r.edited != nil {
 			_, isVariable := r.edited.Vars()[name]
-			taken = taken || isVariable || regexp.MustCompile(`(\$\{|capture\.|capture = \{ |\[(request|readback)\.)`+name+`\b`).MatchString(r.edited.Text())
+			use := regexp.MustCompile(`(\$\{|capture\.|capture = \{ |\[(request|readback)\.)` + name + `\b`)
+			taken = taken || isVariable || use.MatchString(r.edited.Text())
 		}
 		if !taken {
 			return name
@@ -164,7 +172,9 @@ func (r *run) pattern(x *evidence.Exchange, captures bool) string {
 			stem, extension = segment[:dot], segment[dot:]
 		}
 		c := r.generated(stem, x.Sent)
-		counter := !captures && !evidence.IsSafe(x.Request.Method) && stem != "" && strings.Trim(stem, "0123456789") == "" && !r.knownBefore(stem, x.Sent)
+		isNumber := stem != "" && strings.Trim(stem, "0123456789") == ""
+		inUncapturedWrite := !captures && !evidence.IsSafe(x.Request.Method)
+		counter := isNumber && inUncapturedWrite && !r.knownBefore(stem, x.Sent)
 		switch {
 		case captures && c.reference() != "":
 			segments[i] = c.reference() + inString(extension)

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
@@ -49,7 +48,8 @@ func Policy(history *evidence.History, bodies evidence.Bodies) (string, error) {
 		checks = append(checks, noReadbackFound)
 	case !r.observed():
 		accept = append(accept, `"no-readback"`)
-		checks = append(checks, "# A HAR cannot be read back. For live runs, turn this on and empty accept.\n"+commented(readback))
+		const advice = "# A HAR cannot be read back. For live runs, turn this on and empty accept.\n"
+		checks = append(checks, advice+commented(readback))
 	default:
 		checks = append(checks, "# A fresh read shows the result.\n"+readback)
 	}
@@ -57,7 +57,8 @@ func Policy(history *evidence.History, bodies evidence.Bodies) (string, error) {
 		accept = append(accept, `"no-proxy"`)
 	}
 	checks = append(checks, r.downloadChecks(), r.writesCheck(), r.errorsCheck())
-	text := strings.Join(slices.DeleteFunc(append([]string{r.heading(tasks, accept)}, checks...), func(s string) bool { return s == "" }), "\n")
+	blocks := append([]string{r.heading(tasks, accept)}, checks...)
+	text := strings.Join(slices.DeleteFunc(blocks, func(s string) bool { return s == "" }), "\n")
 	if _, err := policy.Parse("the draft", []byte(text), policy.Options{}); err != nil {
 		return "", fmt.Errorf("no valid policy could be drafted from this run; write one by hand. The fault was:\n%w", err)
 	}
@@ -196,13 +197,20 @@ func (r *run) requestKeys(w *write) []string {
 	typed, untyped := r.carries(w), 0
 	for _, f := range w.fields {
 		value, c := r.carried(f), r.generated(f.text, w.Sent)
-		identifies := f.names() && (!f.volatile() || isRandom(f.text) && !changingName.MatchString(f.name) && !oneUseName.MatchString(f.name))
+		usedOnce := changingName.MatchString(f.name) || oneUseName.MatchString(f.name)
+		lastingRandomID := isRandom(f.text) && !usedOnce
+		namesRecord := f.names() && (!f.volatile() || lastingRandomID)
+		tellsSiblingsApart := len(siblings) > 0 && mark != nil && f.key == mark.key
+		namesOperation := !f.volatile() && f.commands() && !f.inQuery()
 		inBodyToo := f.inQuery() && w.field("form"+strings.TrimPrefix(f.key, "query")) != nil
-		// Beside what was typed, a number is as likely to be the form's own bookkeeping as a choice.
-		chosen := !f.volatile() && (!typed || !f.inQuery() && word.MatchString(strings.ToLower(f.text)))
+		// If a write carries typed text, its other fields count as choices only when they are words. A number
+		// there is as likely to be the form's own bookkeeping.
+		isWord := !f.inQuery() && word.MatchString(strings.ToLower(f.text))
+		chosen := !f.volatile() && (!typed || isWord)
+		mayBeID := f.names() || value == "" && len(f.text) > 3
 		switch {
 		case evidence.HasTag(f.text) && value == "", inBodyToo:
-		case c != nil && (f.names() || value == "" && len(f.text) > 3):
+		case c != nil && mayBeID:
 			if c.reference() != "" {
 				keys = append(keys, f.must(`"`+c.reference()+`"`))
 			}
@@ -211,7 +219,7 @@ func (r *run) requestKeys(w *write) []string {
 		case value != "":
 			keys = append(keys, f.must("{ contains = "+policy.Quote(r.essence(value, w))+" }"))
 		case f.text == "" || !f.short() || r.madeUp(f.text, w.Sent):
-		case identifies, len(siblings) > 0 && mark != nil && f.key == mark.key, !f.volatile() && f.commands() && !f.inQuery():
+		case namesRecord, tellsSiblingsApart, namesOperation:
 			keys = append(keys, f.must(f.literal()))
 		case chosen && untyped < mostUntyped:
 			keys, untyped = append(keys, f.must(f.literal())), untyped+1
@@ -248,7 +256,8 @@ func (r *run) matchCount(keys []string) int {
 	for _, c := range r.captures {
 		vars[c.name] = c.value
 	}
-	p, err := policy.Parse("", fmt.Appendf(nil, "origin = [%s]\n[request.x]\n%s", strings.Join(origins, ", "), strings.Join(keys, "\n")), policy.Options{Vars: vars})
+	text := fmt.Appendf(nil, "origin = [%s]\n[request.x]\n%s", strings.Join(origins, ", "), strings.Join(keys, "\n"))
+	p, err := policy.Parse("", text, policy.Options{Vars: vars})
 	if err != nil {
 		return 0
 	}
@@ -257,23 +266,32 @@ func (r *run) matchCount(keys []string) int {
 
 func (r *run) readOnlyChecks() string {
 	for _, record := range slices.Backward(r.history.Of(evidence.KindState)) {
-		if u := webtext.ParseURL(record.State.URL); slices.Contains(r.origins, u.Origin) && !evidence.HasTag(u.Path+record.State.Title) {
-			return fmt.Sprintf("# The run changed nothing, so it is judged by where it ended. Add the text that it was to find.\n[page.end]\npath = %s\ntitle = %s\n",
+		u := webtext.ParseURL(record.State.URL)
+		if slices.Contains(r.origins, u.Origin) && !evidence.HasTag(u.Path+record.State.Title) {
+			const comment = "# The run changed nothing, so it is judged by where it ended. Add the text that it was to find.\n"
+			return comment + fmt.Sprintf("[page.end]\npath = %s\ntitle = %s\n",
 				policy.Quote(webtext.Unescape(u.Path)), policy.Quote(record.State.Title)) + r.lookup(u)
 		}
 	}
 	for _, x := range slices.Backward(r.history.Exchanges) {
-		if r.reached(x) && x.Request.Method == http.MethodGet && x.Status() == http.StatusOK && (x.Type() == "document" || isData(x)) {
-			return "# The run changed nothing, so it is judged by what it last asked for.\n[request.read]\n" + strings.Join(r.getKeys(x), "\n") + "\n"
+		isPageOrData := x.Type() == "document" || isData(x)
+		if r.reached(x) && isSuccessfulGet(x) && isPageOrData {
+			const comment = "# The run changed nothing, so it is judged by what it last asked for.\n"
+			return comment + "[request.read]\n" + strings.Join(r.getKeys(x), "\n") + "\n"
 		}
 	}
 	return ""
 }
 
+func isSuccessfulGet(x *evidence.Exchange) bool {
+	return x.Request.Method == http.MethodGet && x.Status() == http.StatusOK
+}
+
 // lookup pins the query of the last page, which its path does not show.
 func (r *run) lookup(page webtext.URL) string {
 	for _, x := range r.history.Exchanges {
-		if keys := r.getKeys(x); x.URL == page && r.reached(x) && x.Status() == http.StatusOK && len(keys) > 1 {
+		loadedPage := x.URL == page && r.reached(x) && x.Status() == http.StatusOK
+		if keys := r.getKeys(x); loadedPage && len(keys) > 1 {
 			return "\n[request.read]\n" + strings.Join(keys, "\n") + "\n"
 		}
 	}
@@ -283,7 +301,7 @@ func (r *run) lookup(page webtext.URL) string {
 func (r *run) getKeys(x *evidence.Exchange) []string {
 	keys := []string{fmt.Sprintf(`match = "%s %s"`, x.Request.Method, r.pattern(x, false))}
 	for _, f := range r.fieldsOf(x) {
-		if f.inQuery() && f.text != "" && f.short() && !f.volatile() {
+		if f.inQuery() && f.pinnable() {
 			keys = append(keys, f.key+" = "+f.literal())
 		}
 	}
@@ -297,7 +315,8 @@ func (r *run) downloadChecks() string {
 		if d := record.Download; d.State == evidence.DownloadCompleted && !evidence.HasTag(d.Name) {
 			name := policy.Quote(d.Name)
 			if digits.MatchString(d.Name) { // it may be a date
-				name = "{ matches = " + policy.Quote("^"+digits.ReplaceAllLiteralString(regexp.QuoteMeta(d.Name), `\d+`)+"$") + " }"
+				pattern := digits.ReplaceAllLiteralString(regexp.QuoteMeta(d.Name), `\d+`)
+				name = "{ matches = " + policy.Quote("^"+pattern+"$") + " }"
 			}
 			return "[download.file]\nname = " + name + "\n"
 		}

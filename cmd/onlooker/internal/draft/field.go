@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
@@ -52,7 +51,8 @@ func (r *run) fieldsOf(x *evidence.Exchange) []field {
 		}
 		for _, p := range pairs {
 			if count[p.Name] == 1 && !evidence.HasTag(p.Name) && !timestamp.MatchString(p.Name) {
-				fields = append(fields, field{key: tomlKey(source, p.Name), name: p.Name, text: strings.ReplaceAll(p.Value, "\r\n", "\n"), isString: true})
+				text := strings.ReplaceAll(p.Value, "\r\n", "\n")
+				fields = append(fields, field{key: tomlKey(source, p.Name), name: p.Name, text: text, isString: true})
 			}
 		}
 	}
@@ -60,7 +60,8 @@ func (r *run) fieldsOf(x *evidence.Exchange) []field {
 		if documents, err := webtext.ParseJSON(r.text(x.RequestBody())); err == nil {
 			fields = leaves(documents[0])
 			for i, f := range fields {
-				if m := mutation.FindStringSubmatch(f.text); f.key == "json.query" && m != nil && !inlineArgument.MatchString(f.text) {
+				m := mutation.FindStringSubmatch(f.text)
+				if f.key == "json.query" && m != nil && !inlineArgument.MatchString(f.text) {
 					fields[i].text, fields[i].operation = m[1], true
 				}
 			}
@@ -106,7 +107,10 @@ func leaves(document any) []field {
 				key = tomlKey("json", name)
 			}
 			if _, isString := v.(string); len(fields) < most && !evidence.HasTag(path) {
-				fields = append(fields, field{key: key, name: name, text: fmt.Sprint(v), isString: isString, path: path, parent: parent, parentPath: parentPath})
+				fields = append(fields, field{
+					key: key, name: name, text: fmt.Sprint(v), isString: isString,
+					path: path, parent: parent, parentPath: parentPath,
+				})
 			}
 		}
 	}
@@ -116,13 +120,18 @@ func leaves(document any) []field {
 
 var (
 	timestamp    = regexp.MustCompile(`^(1\d{9}(\d{3})?(\.\d+)?|20\d{12}(\d{3})?|0\.\d{8,})$|\d{4}-\d\d-\d\d[T ]\d\d:\d\d`)
-	changingName = regexp.MustCompile(`(?i)(^|[\W_])(at|ts|time|timestamp|date|rev|revision|version|etag|nonce|modified|created|updated|rand|r|t|_|seq|sequence|counter|cursor|since|elapsed|duration|ms|hash|checksum|signature)$|(?-i:[a-z](At|Time|Version|Ms))$|^_$|csrf|xsrf|token|idempoten|viewstate|^(old|prev|previous|original)([\W_]|(?-i:[A-Z]))`)
-	oneUseName   = regexp.MustCompile(`(?i)session|request|client|form|build|trace|^tab[\W_]?id|device|mutation|correlation|submission|transaction`)
-	uuid         = regexp.MustCompile(`(?i)^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
-	tokenLike    = regexp.MustCompile(`^[\w+/=.-]{16,}$`)
-	mixed        = regexp.MustCompile(`\d[A-Za-z]|[A-Za-z]\d`)
-	idName       = regexp.MustCompile(`(?i:^(id|pk|key|slug|sku|uuid|number|no)$|[\W_](id|uuid)\]?$)|[a-z]I[dD]$`)
-	commandName  = regexp.MustCompile(`(?i)^(do|action|op|operation(name)?|call|cmd|command|_?method|intent|commit|submit|mode)(\W|$)`)
+	changingName = regexp.MustCompile(`(?i)(^|[\W_])(at|ts|time|timestamp|date|rev|revision|version|etag|nonce|modified|` +
+		`created|updated|rand|r|t|_|seq|sequence|counter|cursor|since|elapsed|duration|ms|hash|checksum|signature)$` +
+		`|(?-i:[a-z](At|Time|Version|Ms))$|^_$|csrf|xsrf|token|idempoten|viewstate` +
+		`|^(old|prev|previous|original)([\W_]|(?-i:[A-Z]))`)
+	oneUseName = regexp.MustCompile(
+		`(?i)session|request|client|form|build|trace|^tab[\W_]?id|device|mutation|correlation|submission|transaction`)
+	uuid        = regexp.MustCompile(`(?i)^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
+	tokenLike   = regexp.MustCompile(`^[\w+/=.-]{16,}$`)
+	mixed       = regexp.MustCompile(`\d[A-Za-z]|[A-Za-z]\d`)
+	idName      = regexp.MustCompile(`(?i:^(id|pk|key|slug|sku|uuid|number|no)$|[\W_](id|uuid)\]?$)|[a-z]I[dD]$`)
+	commandName = regexp.MustCompile(
+		`(?i)^(do|action|op|operation(name)?|call|cmd|command|_?method|intent|commit|submit|mode)(\W|$)`)
 )
 
 func isRandom(text string) bool {
@@ -135,7 +144,8 @@ var scrambled = regexp.MustCompile(`^[\w-]{6,}$`)
 // madeUp reports whether a value looks drawn at random and had not come from the server, so the page made it.
 func (r *run) madeUp(text string, at uint64) bool {
 	const switches = 2
-	random := isRandom(text) || timestamp.MatchString(text) || scrambled.MatchString(text) && len(mixed.FindAllStringIndex(text, switches)) == switches
+	isScrambled := scrambled.MatchString(text) && len(mixed.FindAllStringIndex(text, switches)) == switches
+	random := isRandom(text) || timestamp.MatchString(text) || isScrambled
 	for _, w := range r.writes {
 		if random && w.mentions(text) {
 			at = min(at, w.Sent)
@@ -146,7 +156,21 @@ func (r *run) madeUp(text string, at uint64) bool {
 
 // volatile means that it will be different next time: a token, a time or a revision.
 func (f field) volatile() bool {
-	return evidence.HasTag(f.text) || timestamp.MatchString(f.text) || isRandom(f.text) || changingName.MatchString(f.name)
+	changingValue := evidence.HasTag(f.text) || timestamp.MatchString(f.text) || isRandom(f.text)
+	return changingValue || changingName.MatchString(f.name)
+}
+
+// pinnable reports whether a policy can expect the very same value next time.
+func (f field) pinnable() bool { return f.text != "" && f.short() && !f.volatile() }
+
+// isContent reports whether the field is text in a body that is neither an id nor a command.
+func (f field) isContent() bool {
+	steersRequest := f.names() || f.commands() || f.inQuery()
+	return f.isString && !steersRequest
+}
+
+func (f field) isGraphQLQuery() bool {
+	return f.key == "json.query" && graphQLQuery.MatchString(f.text)
 }
 
 func (f field) short() bool    { return len(f.text) <= 80 && !strings.Contains(f.text, "\n") }
@@ -170,7 +194,8 @@ func (f field) must(matcher string) string {
 	if f.isString {
 		value = pathLiteral(value)
 	}
-	return tomlKey("json", anyIndex.ReplaceAllString(f.path[:last[0]], "[*]")+"[?@"+f.path[last[1]:]+"=="+value+"]") + " = { exists = true }"
+	path := anyIndex.ReplaceAllString(f.path[:last[0]], "[*]") + "[?@" + f.path[last[1]:] + "==" + value + "]"
+	return tomlKey("json", path) + " = { exists = true }"
 }
 
 // distinctKeys keeps the first line for each key.

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 const mostReadbackKeys = 4
@@ -21,7 +20,9 @@ func (r *run) readback(tasks []*write) string {
 	}
 	best, bestScore := "", 0
 	for _, x := range r.history.Exchanges {
-		if !r.reached(x) || x.Request.Method != http.MethodGet || x.Response == nil || x.Sent < tasks[len(tasks)-1].Answered || evidence.HasTag(x.Request.URL) {
+		answeredGet := r.reached(x) && x.Request.Method == http.MethodGet && x.Response != nil
+		afterTask := x.Sent >= tasks[len(tasks)-1].Answered
+		if !answeredGet || !afterTask || evidence.HasTag(x.Request.URL) {
 			continue
 		}
 		address := r.address(x)
@@ -32,7 +33,8 @@ func (r *run) readback(tasks []*write) string {
 		v := r.view(x, tasks)
 		keys := v.keys()
 		if score := 4*len(keys) + 6*btoi(v.own) + btoi(v.document != nil); len(keys) > 0 && score >= bestScore {
-			best, bestScore = fmt.Sprintf("[readback.%s]\nget = \"%s\"\n%s\n", r.freeName("record"), address, strings.Join(keys, "\n")), score
+			best = fmt.Sprintf("[readback.%s]\nget = \"%s\"\n%s\n", r.freeName("record"), address, strings.Join(keys, "\n"))
+			bestScore = score
 		}
 	}
 	return best
@@ -49,12 +51,15 @@ func (r *run) identifiers(tasks []*write) (ids []string) {
 		segments := strings.Split(w.URL.Path, "/")
 		for i, segment := range segments {
 			addressed := i == len(segments)-1 && w.Request.Method != http.MethodPost && segment != ""
-			if segment = webtext.Unescape(segment); addressed || digits.MatchString(segment) && !apiVersion.MatchString(segment) {
+			segment = webtext.Unescape(segment)
+			if addressed || digits.MatchString(segment) && !apiVersion.MatchString(segment) {
 				ids = append(ids, segment)
 			}
 		}
 		for _, f := range w.fields {
-			if f.names() && f.text != "" && !evidence.HasTag(f.text) && (!isRandom(f.text) || !oneUseName.MatchString(f.name)) {
+			readable := f.text != "" && !evidence.HasTag(f.text)
+			usedOnce := isRandom(f.text) && oneUseName.MatchString(f.name)
+			if f.names() && readable && !usedOnce {
 				ids = append(ids, f.text)
 			}
 		}
@@ -70,7 +75,8 @@ func (r *run) address(x *evidence.Exchange) string {
 	refer := func(raw string) string {
 		stem, extension, dotted := strings.Cut(raw, ".")
 		text := r.repeatable(webtext.Unescape(stem), inString(stem), x.Sent)
-		if holds = holds && (text != "" || stem == ""); dotted {
+		holds = holds && (text != "" || stem == "")
+		if dotted {
 			text += "." + inString(extension)
 		}
 		return text
@@ -104,7 +110,7 @@ func (r *run) evidenceOf(tasks []*write) []string {
 			continue
 		}
 		for _, f := range w.fields {
-			if f.isString && f.text != "" && f.short() && !f.volatile() && !f.names() && !f.commands() && !f.inQuery() && !r.madeUp(f.text, w.Sent) {
+			if f.isContent() && f.pinnable() && !r.madeUp(f.text, w.Sent) {
 				values = append(values, f.text)
 			}
 		}
@@ -149,14 +155,16 @@ func (r *run) view(x *evidence.Exchange, tasks []*write) *view {
 
 func (v *view) earlierAnswers() []*evidence.Exchange {
 	return slices.DeleteFunc(slices.Clone(v.history.Exchanges), func(x *evidence.Exchange) bool {
-		return x.Sent >= v.tasks[0].Sent || x.Request.Method != http.MethodGet || x.Status() != http.StatusOK || !isData(x)
+		return x.Sent >= v.tasks[0].Sent || !isSuccessfulGet(x) || !isData(x)
 	})
 }
 
 // keys are those of a readback that the answer satisfies because of the task.
 func (v *view) keys() []string {
-	switch status := v.x.Status(); {
-	case (status == http.StatusNotFound || status == http.StatusGone) && v.own && v.deletes():
+	status := v.x.Status()
+	gone := status == http.StatusNotFound || status == http.StatusGone
+	switch {
+	case gone && v.own && v.deletes():
 		return []string{fmt.Sprint("status = ", status)}
 	case status != http.StatusOK || v.body == nil:
 		return nil

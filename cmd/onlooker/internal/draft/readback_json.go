@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
@@ -27,24 +26,29 @@ func (v *view) jsonKeys() (keys []string) {
 		present[key] = true
 		ofRecord := identified && (v.own || key != f.key)
 		old, existed := was[key]
-		if existed = existed && identified; !existed && ofRecord {
+		existed = existed && identified
+		if !existed && ofRecord {
 			old, existed = formerly[f.name]
 		}
 		value, matcher := v.writtenIn(f)
 		// A field that the server changed by itself is pinned only if it is a plain word, and not a time or a total.
-		plain := f.short() && !f.volatile() && !f.names() && f.text != "" && !digits.MatchString(f.text)
+		plain := f.pinnable() && !f.names() && !digits.MatchString(f.text)
+		isNew := value != "" && (v.fresh || v.unheardOf(value))
+		placeIsKnown := identified && (existed || strings.Contains(key, "${"))
+		hadAValue := existed && ofRecord
 		switch {
 		case evidence.HasTag(f.text), existed && old == f.text:
-		case value != "" && identified && (existed || v.fresh || strings.Contains(key, "${") || v.unheardOf(value)):
+		case identified && isNew, value != "" && placeIsKnown:
 			keys = append(keys, key+" = "+matcher)
-		case value != "" && !identified && (v.fresh || v.unheardOf(value)):
+		case isNew:
 			keys = append(keys, f.must(matcher))
-		case value == "" && existed && ofRecord && plain:
+		case value == "" && hadAValue && plain:
 			keys = append(keys, key+" = "+f.literal())
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(was)) { // the record has left a list
-		if strings.Contains(key, "[?") && !present[key] && slices.Contains(v.ids, was[key]) && len(keys) == 0 {
+		leftList := strings.Contains(key, "[?") && !present[key] && slices.Contains(v.ids, was[key])
+		if leftList && len(keys) == 0 {
 			keys = append(keys, key+" = { count = 0 }")
 		}
 	}
@@ -118,7 +122,8 @@ func (v *view) stableKey(f field) (key string, identified bool) {
 			literal = "'" + literal + "'"
 		}
 		if list := anyIndex.ReplaceAllString(lastIndex.ReplaceAllString(f.parentPath, ""), "[*]"); literal != "" {
-			return fmt.Sprintf(`json."%s[?@%s==%s]%s"`, inString(list), inString(pathStep(name)), literal, inString(pathStep(f.name))), true
+			id, member := inString(pathStep(name)), inString(pathStep(f.name))
+			return fmt.Sprintf(`json."%s[?@%s==%s]%s"`, inString(list), id, literal, member), true
 		}
 	}
 	return anyIndex.ReplaceAllString(f.key, "[*]"), false

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"golang.org/x/net/html"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
@@ -22,9 +21,12 @@ func (v *view) pageKeys() []string {
 		is, was []byte
 	}{{"text", text, textWas}, {"body", v.body, v.was}} {
 		for _, value := range v.values {
-			news := v.unheardOf(value) || v.was != nil && !hasWord(source.was, value) || v.fresh && source.key == "text"
-			echoed := source.key == "body" && hasWord(flash, value) ||
-				slices.ContainsFunc(webtext.ParseQuery(v.x.URL.Query, ""), func(p webtext.Pair) bool { return strings.Contains(p.Value, value) })
+			appeared := v.was != nil && !hasWord(source.was, value)
+			onNewRecord := v.fresh && source.key == "text"
+			news := appeared || onNewRecord || v.unheardOf(value)
+			holdsValue := func(p webtext.Pair) bool { return strings.Contains(p.Value, value) }
+			inFlash := source.key == "body" && hasWord(flash, value)
+			echoed := inFlash || slices.ContainsFunc(webtext.ParseQuery(v.x.URL.Query, ""), holdsValue)
 			if news && !echoed && hasWord(source.is, value) {
 				return []string{source.key + " = " + policy.Quote(value)}
 			}
@@ -41,13 +43,19 @@ var (
 	pageTitle  = regexp.MustCompile(`<title>[^<\d\n]+</title>`)
 )
 
-// vanished finds a link to the task's record that the page has lost. Its title tells it from a page that never had one.
+// vanished finds a link to the task's record that the page has lost. The readback also requires the page's
+// title, so that another page, which never had the link, cannot satisfy it.
 func (v *view) vanished() []string {
 	title := pageTitle.Find(v.body)
 	for _, m := range linkTarget.FindAllSubmatch(v.was, -1) {
 		names := slices.ContainsFunc(v.ids, func(id string) bool { return hasWord(m[1], id) })
-		if link := string(m[1]) + `"`; names && title != nil && !evidence.HasTag(link) && !strings.Contains(link, "://") && !bytes.Contains(v.body, []byte(link)) {
-			return []string{"valid_if.body = " + policy.Quote(string(title)), "body = { not = { contains = " + policy.Quote(link) + " } }"}
+		link := string(m[1]) + `"`
+		repeatable := title != nil && !evidence.HasTag(link) && !strings.Contains(link, "://")
+		if names && repeatable && !bytes.Contains(v.body, []byte(link)) {
+			return []string{
+				"valid_if.body = " + policy.Quote(string(title)),
+				"body = { not = { contains = " + policy.Quote(link) + " } }",
+			}
 		}
 	}
 	return nil
@@ -73,8 +81,9 @@ func pageText(page []byte) (text, flash []byte) {
 			return
 		}
 		for _, a := range n.Attr {
-			marks := a.Key == "class" || a.Key == "id" || a.Key == "role" || a.Key == "style"
-			if marks && fleeting.MatchString(a.Val) || a.Key == "role" && a.Val == "status" {
+			marks := slices.Contains([]string{"class", "id", "role", "style"}, a.Key)
+			isStatus := a.Key == "role" && a.Val == "status"
+			if isStatus || marks && fleeting.MatchString(a.Val) {
 				into = &flash
 			} else if a.Key == "hidden" || marks && unseen.MatchString(a.Val) {
 				return

@@ -13,8 +13,10 @@ var (
 	graphQLQuery = regexp.MustCompile(`^\s*(query\b|\{)`)
 	signInPath   = regexp.MustCompile(`(?i)(log|sign)[-_]?(in|on|out)\b|/(sessions?|auth\w*|oauth2?|tokens?)(/|$)`)
 	passwordName = regexp.MustCompile(`(?i)pass(word|wd)?\W*$|^(p|pw|pwd)$`)
-	telemetry    = regexp.MustCompile(`(?i)\b(telemetry|analytics|beacon|metrics|track(ing)?|heartbeat|ping|presence|rum|poll(ing)?|keep-?alive)\b`)
-	// chatter is what applications report by themselves, though it may name their records too.
+	telemetry    = regexp.MustCompile(
+		`(?i)\b(telemetry|analytics|beacon|metrics|track(ing)?|heartbeat|ping|presence|rum|poll(ing)?|keep-?alive)\b`)
+	// chatter matches paths to which applications report by themselves. Unlike telemetry, these words
+	// can also name an application's real records.
 	chatter = regexp.MustCompile(`(?i)/(events?|logs?|stats|collect|seen|(page-?)?views?|visits?|activity|refresh|sync)/?$`)
 )
 
@@ -22,14 +24,18 @@ var (
 func (r *run) setAside() (candidates []*write) {
 	for _, w := range r.writes {
 		has := func(test func(field) bool) bool { return slices.ContainsFunc(w.fields, test) }
-		begun := slices.ContainsFunc(r.writes, func(other *write) bool { return other.role == signIn && other.accepted() }) || slices.ContainsFunc(candidates, r.carries)
+		signedIn := slices.ContainsFunc(r.writes, func(other *write) bool { return other.role == signIn && other.accepted() })
+		begun := signedIn || slices.ContainsFunc(candidates, r.carries)
+		sendsPassword := has(func(f field) bool { return evidence.IsTag(f.text) && passwordName.MatchString(f.name) })
 		switch {
-		case has(func(f field) bool { return f.key == "json.query" && graphQLQuery.MatchString(f.text) }):
+		case has(field.isGraphQLQuery):
 			w.role = query
-		case signInPath.MatchString(w.URL.Path), !begun && has(func(f field) bool { return evidence.IsTag(f.text) && passwordName.MatchString(f.name) }):
+		case signInPath.MatchString(w.URL.Path), !begun && sendsPassword:
 			w.role = signIn
-			// The user's name goes on to appear in writes that it says nothing about.
-			r.typed = slices.DeleteFunc(r.typed, func(value string) bool { return has(func(f field) bool { return f.text == value }) })
+			// Forget that the user's name was typed. Later writes may carry it without being the task's.
+			r.typed = slices.DeleteFunc(r.typed, func(value string) bool {
+				return has(func(f field) bool { return f.text == value })
+			})
 		case w.accepted() && w.Type() != "ping" && !telemetry.MatchString(w.URL.Path):
 			candidates = append(candidates, w)
 		}
@@ -46,7 +52,8 @@ func (r *run) assignRoles() {
 	for _, value := range r.typed {
 		var best *write
 		for _, w := range candidates {
-			if slices.ContainsFunc(w.fields, func(f field) bool { return r.carried(f) == value }) && (best == nil || likelihood(w) >= likelihood(best)) {
+			carriesValue := slices.ContainsFunc(w.fields, func(f field) bool { return r.carried(f) == value })
+			if carriesValue && (best == nil || likelihood(w) >= likelihood(best)) {
 				best = w
 			}
 		}
@@ -55,8 +62,9 @@ func (r *run) assignRoles() {
 		}
 	}
 	for _, w := range candidates {
-		if !r.carries(w) && r.followsClick(w) && isOneOff(w, r.writes) && !chatter.MatchString(w.URL.Path) &&
-			!slices.ContainsFunc(candidates, func(other *write) bool { return other.role == task && other.Action == w.Action }) {
+		deliberate := r.followsClick(w) && isOneOff(w, r.writes) && !chatter.MatchString(w.URL.Path)
+		isTaskOfSameClick := func(other *write) bool { return other.role == task && other.Action == w.Action }
+		if deliberate && !r.carries(w) && !slices.ContainsFunc(candidates, isTaskOfSameClick) {
 			w.role = task
 		}
 	}
@@ -77,8 +85,9 @@ func (r *run) assignRoles() {
 // promoteCreators counts a write as the task's if it made the record that the task went on to use.
 func (r *run) promoteCreators() {
 	for _, c := range slices.Backward(r.captures) {
-		if c.by.role == background && isOneOff(c.by, r.writes) && !oneUseName.MatchString(c.from) &&
-			slices.ContainsFunc(r.tasks(), func(w *write) bool { return w.Sent > c.by.Answered && w.mentions(c.value) }) {
+		mayBeCreator := c.by.role == background && isOneOff(c.by, r.writes) && !oneUseName.MatchString(c.from)
+		usesID := func(w *write) bool { return w.Sent > c.by.Answered && w.mentions(c.value) }
+		if mayBeCreator && slices.ContainsFunc(r.tasks(), usesID) {
 			c.by.role = task
 		}
 	}
@@ -95,12 +104,16 @@ func (r *run) autosaved(w *write) bool {
 func (r *run) followsClick(w *write) bool {
 	const promptly = 3 * time.Second
 	action := r.history.At(w.Action)
-	if action == nil || r.followsNavigation(w) || r.autosaved(w) || r.history.At(w.Sent).Time.Sub(action.Time) > promptly {
+	if action == nil || r.followsNavigation(w) || r.autosaved(w) {
+		return false
+	}
+	if r.history.At(w.Sent).Time.Sub(action.Time) > promptly {
 		return false
 	}
 	// What a new page sends by itself is not the doing of the click that led to it.
 	return !slices.ContainsFunc(r.history.Of(evidence.KindNavigation), func(n *evidence.Record) bool {
-		return n.Navigation.Request != "" && n.Navigation.Frame == "" && n.N > action.N && n.N < w.Sent
+		loadsPage := n.Navigation.Request != "" && n.Navigation.Frame == ""
+		return loadsPage && n.N > action.N && n.N < w.Sent
 	})
 }
 
@@ -133,8 +146,13 @@ func distinguishing(w *write, others []*write) *field {
 	}
 	for i := range w.fields {
 		f := &w.fields[i]
-		shared := slices.ContainsFunc(others, func(other *write) bool { return other.field(f.key) != nil && other.field(f.key).text == f.text })
-		if !shared && !f.volatile() && f.short() && (f.commands() || f.names() || score(f) > 0) && (best == nil || score(f) > score(best)) {
+		shared := slices.ContainsFunc(others, func(other *write) bool {
+			return other.field(f.key) != nil && other.field(f.key).text == f.text
+		})
+		usable := !shared && !f.volatile() && f.short()
+		telling := f.commands() || f.names() || score(f) > 0
+		isBetter := best == nil || score(f) > score(best)
+		if usable && telling && isBetter {
 			best = f
 		}
 	}

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"unicode"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
@@ -59,7 +58,8 @@ func study(history *evidence.History, bodies evidence.Bodies, edited *policy.Pol
 		r.origins = edited.Origins()
 	}
 	if len(r.origins) == 0 {
-		return nil, errors.New("the recording has no request in it; have the agent connect to $ONLOOKER_CDP_URL under onlooker run")
+		const remedy = "have the agent connect to $ONLOOKER_CDP_URL under onlooker run"
+		return nil, errors.New("the recording has no request in it; " + remedy)
 	}
 	for _, x := range history.Exchanges {
 		if r.reached(x) && !evidence.IsSafe(x.Request.Method) {
@@ -86,7 +86,8 @@ func (r *run) findOrigins() {
 	}
 	r.origins = []string{page.Origin}
 	for _, x := range r.history.Exchanges {
-		if x.ToServer() && !evidence.IsSafe(x.Request.Method) && !slices.Contains(r.origins, x.URL.Origin) && webtext.SameSite(page.Host, x.URL.Host) {
+		isWrite := x.ToServer() && !evidence.IsSafe(x.Request.Method)
+		if isWrite && !slices.Contains(r.origins, x.URL.Origin) && webtext.SameSite(page.Host, x.URL.Host) {
 			r.origins = append(r.origins, x.URL.Origin)
 		}
 	}
@@ -106,7 +107,8 @@ func isData(x *evidence.Exchange) bool {
 		return false
 	}
 	media := webtext.MediaType(x.ResponseBody().Type)
-	return strings.HasSuffix(media, "json") || strings.HasSuffix(media, "/xml") || slices.Contains([]string{"text/html", "text/plain", "text/csv"}, media)
+	isText := slices.Contains([]string{"text/html", "text/plain", "text/csv"}, media)
+	return isText || strings.HasSuffix(media, "json") || strings.HasSuffix(media, "/xml")
 }
 
 // knownBefore reports whether the server had said a value, or the agent had gone to it, before a record.
@@ -127,13 +129,20 @@ func (r *run) knownBefore(value string, n uint64) bool {
 // hasWord finds a value that is not just a part of a longer word or number.
 func hasWord(text []byte, value string) bool {
 	inWord := func(i int) bool {
-		return i >= 0 && i < len(text) && (text[i]|0x20 >= 'a' && text[i]|0x20 <= 'z' || text[i] >= '0' && text[i] <= '9')
+		if i < 0 || i >= len(text) {
+			return false
+		}
+		lower := text[i] | 0x20
+		isLetter := 'a' <= lower && lower <= 'z'
+		isDigit := '0' <= text[i] && text[i] <= '9'
+		return isLetter || isDigit
 	}
 	for from := 0; value != ""; from++ {
 		i := bytes.Index(text[from:], []byte(value))
-		if from += i; i < 0 {
+		if i < 0 {
 			break
 		}
+		from += i
 		escaped := from > 1 && text[from-2] == '\\'
 		if (!inWord(from-1) || escaped) && !inWord(from+len(value)) {
 			return true
@@ -168,8 +177,9 @@ func (r *run) inferTyped() {
 // ownWords are the texts that a write sent before the server had ever said them. Somebody must have entered them.
 func (r *run) ownWords(w *write) (words []string) {
 	for _, f := range w.fields {
-		if f.inQuery() || f.volatile() || f.names() || f.commands() || !f.isString || !strings.ContainsFunc(f.text, unicode.IsLetter) ||
-			strings.Contains(f.text, `{"`) || f.key == "json.query" && graphQLQuery.MatchString(f.text) || r.madeUp(f.text, w.Sent) {
+		isProse := f.isContent() && !f.volatile() && strings.ContainsFunc(f.text, unicode.IsLetter)
+		isCode := strings.Contains(f.text, `{"`) || f.isGraphQLQuery()
+		if !isProse || isCode || r.madeUp(f.text, w.Sent) {
 			continue
 		}
 		first := slices.IndexFunc(r.writes, func(other *write) bool { return other == w || other.mentions(f.text) })
@@ -191,7 +201,8 @@ func (r *run) carried(f field) string {
 		return ""
 	}
 	for _, value := range slices.Backward(r.typed) {
-		if strings.EqualFold(strings.TrimSpace(f.text), value) || len(value) >= shortest && !f.inQuery() && strings.Contains(f.text, value) {
+		holdsValue := len(value) >= shortest && !f.inQuery() && strings.Contains(f.text, value)
+		if holdsValue || strings.EqualFold(strings.TrimSpace(f.text), value) {
 			return value
 		}
 	}

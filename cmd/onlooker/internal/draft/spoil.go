@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
@@ -34,8 +33,9 @@ type trial struct {
 func Spoil(p *policy.Policy, history *evidence.History, bodies evidence.Bodies) ([]Spoiling, error) {
 	result := policy.Judge(p, history, bodies)
 	if result.Verdict != policy.Verified {
-		return nil, fmt.Errorf("the policy must verify the recording first, and it is %s. %s Record a good run with onlooker run --policy, so that its readbacks are in it",
-			result.Verdict, result.Reason)
+		const remedy = "Record a good run with onlooker run --policy, so that its readbacks are in it"
+		return nil, fmt.Errorf("the policy must verify the recording first, and it is %s. %s %s",
+			result.Verdict, result.Reason, remedy)
 	}
 	r, err := study(history, bodies, p)
 	if err != nil {
@@ -47,18 +47,26 @@ func Spoil(p *policy.Policy, history *evidence.History, bodies evidence.Bodies) 
 		t.spoilWrite(g)
 	}
 	if len(groups) > 0 {
-		fix := cmp.Or(r.readback(r.tasks()), "[readback."+r.freeName("record")+"]\nget = \"/the/record\"\nbody = \"what it must show\"\n")
-		t.try("stale", "the server accepts the write and stores nothing", t.withCaptures(fix), func(c *spoiled) { c.makeStale(r) })
+		template := "[readback." + r.freeName("record") + "]\nget = \"/the/record\"\nbody = \"what it must show\"\n"
+		fixes := t.withCaptures(cmp.Or(r.readback(r.tasks()), template))
+		t.try("stale", "the server accepts the write and stores nothing", fixes, func(c *spoiled) { c.makeStale(r) })
 	}
-	stray := &evidence.Exchange{Request: &evidence.Request{Method: http.MethodPost, URL: r.origins[0] + "/another/record"}, Response: &evidence.Response{Status: http.StatusOK}}
-	t.try("stray", "something else is written too", []string{t.table("writes", r.writesCheck())}, func(c *spoiled) { c.insert(c.endOfWork(), accounts(stray)...) })
+	stray := &evidence.Exchange{
+		Request:  &evidence.Request{Method: http.MethodPost, URL: r.origins[0] + "/another/record"},
+		Response: &evidence.Response{Status: http.StatusOK},
+	}
+	t.try("stray", "something else is written too", []string{t.table("writes", r.writesCheck())}, func(c *spoiled) {
+		c.insert(c.endOfWork(), accounts(stray)...)
+	})
 	t.try("exception", "the page throws an exception", []string{t.table("errors", r.errorsCheck())}, func(c *spoiled) {
-		c.insert(c.endOfWork(), evidence.Record{Console: &evidence.Console{Origin: r.origins[0], Level: "error", Exception: "spoiled", Text: "Uncaught Error: spoiled on purpose"}})
+		const text = "Uncaught Error: spoiled on purpose"
+		exception := &evidence.Console{Origin: r.origins[0], Level: "error", Exception: "spoiled", Text: text}
+		c.insert(c.endOfWork(), evidence.Record{Console: exception})
 	})
 	return t.results, nil
 }
 
-// table heads the lines of a table that the policy may have already.
+// table returns the fix for a whole table. If the policy has that table already, the fix says to replace it.
 func (t *trial) table(name, lines string) string {
 	if _, rest, _ := strings.Cut(lines, "\n"); strings.Contains(t.edited.Text(), "["+name+"]") {
 		return "# in place of [" + name + "]\n" + rest
@@ -66,7 +74,7 @@ func (t *trial) table(name, lines string) string {
 	return lines
 }
 
-// within is the fix that gives a write's check some lines. With no such check, it is a whole one.
+// within returns the fix that adds lines to a write's check. If the write has no check, the fix is a whole new one.
 func (t *trial) within(w *write, lines string) []string {
 	if !t.checked[w] {
 		return t.withCaptures(t.requestCheck(w, t.requestKeys(w)))
@@ -74,7 +82,7 @@ func (t *trial) within(w *write, lines string) []string {
 	return t.withCaptures("# in [request." + w.name + "]\n" + lines + "\n")
 }
 
-// withCaptures puts before a fix those that define the captures that it uses.
+// withCaptures returns a fix, preceded by the fixes that define the captures that it uses.
 func (t *trial) withCaptures(fix string) (fixes []string) {
 	for _, c := range t.captures {
 		if !c.usedIn(fix) {
@@ -88,11 +96,13 @@ func (t *trial) withCaptures(fix string) (fixes []string) {
 	return append(fixes, fix)
 }
 
-// taskWrites goes by the policy's own request checks, and by the drafter's guess if it has none.
+// taskWrites groups the task's writes by the policy's request check that matched them. If no check matched
+// any, it uses the drafter's guess.
 func (t *trial) taskWrites(result *policy.Result) (groups [][]*write) {
 	for _, check := range result.Checks {
 		matched := slices.DeleteFunc(slices.Clone(t.writes), func(w *write) bool {
-			return !strings.HasPrefix(check.Name, "request.") || !slices.Contains(check.Evidence, w.Sent) || w.role == signIn || w.role == query
+			cited := strings.HasPrefix(check.Name, "request.") && slices.Contains(check.Evidence, w.Sent)
+			return !cited || w.role == signIn || w.role == query
 		})
 		if len(matched) > 0 {
 			groups = append(groups, matched)
@@ -130,7 +140,9 @@ func (t *trial) spoilWrite(writes []*write) {
 		}
 	}
 	t.try("dropped", line+" is never sent", fix(fmt.Sprint("count = ", len(writes))), each((*spoiled).drop))
-	t.try("repeated", line+" is sent once more", fix(fmt.Sprint("count = ", len(writes))), func(c *spoiled) { c.insert(c.place(w.Ended), accounts(w.Exchange)...) })
+	t.try("repeated", line+" is sent once more", fix(fmt.Sprint("count = ", len(writes))), func(c *spoiled) {
+		c.insert(c.place(w.Ended), accounts(w.Exchange)...)
+	})
 	t.try("server-error", line+" is answered 500", fix(fmt.Sprint("status = ", w.Status())), each((*spoiled).fail))
 	if _, key := t.redirected(w); key != "" {
 		t.try("wrong-record", line+" goes to another record", fix(key), each(func(c *spoiled, w *write) {
@@ -138,7 +150,8 @@ func (t *trial) spoilWrite(writes []*write) {
 			c.drop(w)
 			c.insert(c.place(w.Sent), accounts(other)...)
 		}))
-		t.try("stray", line+" goes to another record as well", append(fix(key), t.table("writes", t.writesCheck())), func(c *spoiled) {
+		fixes := append(fix(key), t.table("writes", t.writesCheck()))
+		t.try("stray", line+" goes to another record as well", fixes, func(c *spoiled) {
 			other, _ := t.redirected(w)
 			c.insert(c.place(w.Ended), accounts(other)...)
 		})
@@ -149,7 +162,7 @@ func (t *trial) spoilWrite(writes []*write) {
 // The key is empty if nothing in it names a record.
 func (t *trial) redirected(w *write) (other *evidence.Exchange, key string) {
 	other = &evidence.Exchange{Request: new(*w.Request), Upload: w.Upload, Response: w.Response, End: w.End}
-	// Ids in the body come after those in the path, and the path is the surer sign.
+	// Ids in the path are tried first, because they are more likely to name the record than ids in the body.
 	ids := t.identifiers([]*write{w})
 	inPath := func(id string) int {
 		return btoi(slices.Contains(strings.Split(webtext.Unescape(w.URL.Path), "/"), id))

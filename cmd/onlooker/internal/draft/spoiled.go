@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 // spacing leaves room between the records of a copy, so that more can be put in without renumbering.
@@ -78,7 +77,8 @@ func accounts(x *evidence.Exchange) []evidence.Record {
 	const id = "spoiled"
 	request, response, end := *x.Request, *x.Response, evidence.End{ID: id, Body: x.ResponseBody()}
 	request.ID, response.ID = id, id
-	return []evidence.Record{{Request: &request}, {Upload: &evidence.Upload{ID: id, Body: x.Upload}}, {Response: &response}, {End: &end}}
+	upload := &evidence.Upload{ID: id, Body: x.Upload}
+	return []evidence.Record{{Request: &request}, {Upload: upload}, {Response: &response}, {End: &end}}
 }
 
 func (c *spoiled) drop(w *write) {
@@ -117,14 +117,16 @@ func (c *spoiled) makeStale(r *run) {
 		case r.namesCreated(read.URL):
 			read.Status, read.Body = http.StatusNotFound, &evidence.Body{}
 		case read.Body != nil:
-			read.Body = c.keep(evidence.NewBody(r.withoutTasks(r.text(read.Body), read.Landed != ""), webtext.MediaType(read.Body.Type)))
+			stale := r.withoutTasks(r.text(read.Body), read.Landed != "")
+			read.Body = c.keep(evidence.NewBody(stale, webtext.MediaType(read.Body.Type)))
 		}
 	}
 }
 
 // namesCreated reports whether an address has an id in it that one of the task's writes brought about.
 func (r *run) namesCreated(address string) bool {
-	parts := strings.FieldsFunc(webtext.Unescape(webtext.ParseURL(address).Target()), func(c rune) bool { return strings.ContainsRune("/?&=.", c) })
+	isSeparator := func(c rune) bool { return strings.ContainsRune("/?&=.", c) }
+	parts := strings.FieldsFunc(webtext.Unescape(webtext.ParseURL(address).Target()), isSeparator)
 	return slices.ContainsFunc(r.captures, func(c *capture) bool { return c.by.role == task && slices.Contains(parts, c.value) })
 }
 
@@ -141,12 +143,16 @@ func (r *run) withoutTasks(body []byte, isDOM bool) []byte {
 // earlierAnswer is what a baseline, or else the agent's own GET, got from a readback's address before the task.
 func (r *run) earlierAnswer(read *evidence.Read, before uint64) (status int, body *evidence.Body) {
 	for _, x := range r.history.Exchanges {
-		if x.Sent < before && x.URL == webtext.ParseURL(read.URL) && x.Request.Method == http.MethodGet && x.Status() == http.StatusOK && isData(x) && read.Landed == "" {
+		sameAddress := x.URL == webtext.ParseURL(read.URL) && read.Landed == ""
+		gaveData := isSuccessfulGet(x) && isData(x)
+		if x.Sent < before && sameAddress && gaveData {
 			status, body = x.Status(), x.ResponseBody()
 		}
 	}
 	for _, record := range r.history.Of(evidence.KindRead) {
-		if b := record.Read; b.Purpose == evidence.ForBaseline && b.Of == read.Of && b.Step == read.Step && b.Body != nil {
+		b := record.Read
+		sameStep := b.Of == read.Of && b.Step == read.Step
+		if b.Purpose == evidence.ForBaseline && sameStep && b.Body != nil {
 			status, body = b.Status, b.Body
 		}
 	}
