@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"os"
+	"slices"
 	"time"
 
 	"onlooker/policy"
@@ -85,7 +86,9 @@ type Outcome struct {
 
 // Progress is word of a call that is under way: what it is waiting for, or how the checks stand.
 type Progress struct {
-	Waiting string         `json:"waiting,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
+	// Long is set if that wait may take seconds or more.
+	Long    bool           `json:"long,omitempty"`
 	Warning string         `json:"warning,omitempty"`
 	Result  *policy.Result `json:"result,omitempty"`
 }
@@ -124,6 +127,26 @@ type PolicyFile struct {
 	Text []byte `json:"text"`
 	// Stale says what is wrong with the file now, if Text is an earlier version of it.
 	Stale string `json:"stale,omitempty"`
+}
+
+// Expectations are criteria given one by one. They compile to a policy.
+type Expectations struct {
+	// Origin is the application's. If it is empty, it is that of the page.
+	Origin string `json:"origin,omitempty"`
+	// URL, Title and Text must each be contained in the page's.
+	URL   []string `json:"url,omitempty"`
+	Title []string `json:"title,omitempty"`
+	Text  []string `json:"text,omitempty"`
+	// Readback is URL or URL=TEXT, split at the last =.
+	Readback []string `json:"readback,omitempty"`
+	// Request is "METHOD /path".
+	Request  []string `json:"request,omitempty"`
+	NoErrors bool     `json:"no_errors,omitempty"`
+}
+
+// Empty reports whether nothing is expected.
+func (e Expectations) Empty() bool {
+	return len(slices.Concat(e.URL, e.Title, e.Text, e.Readback, e.Request)) == 0 && !e.NoErrors
 }
 
 // Environment reads the named variables of this process, for Terms.Env and Judging.Env.

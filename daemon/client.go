@@ -6,14 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"os"
-	"path/filepath"
 	"syscall"
 	"time"
+
+	"onlooker/daemon/internal/control"
+	"onlooker/daemon/internal/store"
+	"onlooker/daemon/internal/wait"
 )
 
 // ErrNotRunning means that the home has no daemon.
@@ -24,75 +24,36 @@ type Client struct {
 	// OnProgress, if set, hears how calls are coming on. It may be called from another goroutine.
 	OnProgress func(Progress)
 
-	home Home
-	http *http.Client
+	home    Home
+	control *control.Client
 }
 
 func newClient(home Home, socket string) *Client {
-	return &Client{home: home, http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		}}}}
+	return &Client{home: home, control: control.NewClient(socket)}
 }
 
 // Dial connects to the home's daemon, or returns ErrNotRunning.
 func Dial(home Home) (*Client, error) {
-	client, err := home.dial(home.socket(daemonJournal))
-	if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOTSOCK) || errors.Is(err, syscall.ENOTDIR) {
+	socket := home.store().Socket(store.DaemonJournal)
+	if err := control.Probe(socket); control.NobodyListens(err) {
 		return nil, ErrNotRunning
+	} else if err != nil {
+		return nil, err
 	}
-	return client, err
+	return newClient(home, socket), nil
 }
 
 // DialSession connects to whatever hosts an open session: the daemon, or the run that began it.
 func DialSession(home Home, info SessionInfo) (*Client, error) {
-	if info.State == StateOpen {
-		if client, err := home.dial(info.Socket); err == nil {
-			return client, nil
-		}
+	if info.State == StateOpen && control.Probe(info.Socket) == nil {
+		return newClient(home, info.Socket), nil
 	}
 	return Dial(home)
 }
 
-// remoteError is a host's error, which still answers errors.Is for the kinds that matter.
-type remoteError struct {
-	text string
-	kind error
-}
-
-func (e remoteError) Error() string { return e.text }
-func (e remoteError) Unwrap() error { return e.kind }
-
 func (c *Client) exchange(ctx context.Context, operation string, body io.Reader, started func(Started), result any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://onlooker/v1/"+operation, body)
-	if err != nil {
-		return err
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return fmt.Errorf("the daemon did not answer: %w", errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the daemon does not know %q; it is an older version, so stop it and start it again", operation)
-	}
-	for events := json.NewDecoder(response.Body); ; {
-		var e event
-		switch err := events.Decode(&e); {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil:
-			return errors.New("the daemon stopped before it answered; start it again, and the session can still be finished")
-		case e.Error != "":
-			return remoteError{e.Error, errorKinds[e.Kind]}
-		case e.Result != nil:
-			return json.Unmarshal(e.Result, result)
-		case e.Started != nil && started != nil:
-			started(*e.Started)
-		case e.Progress != nil && c.OnProgress != nil:
-			c.OnProgress(*e.Progress)
-		}
-	}
+	hooks := control.Hooks[Progress, Started]{Progress: c.OnProgress, Started: started}
+	return control.Do(ctx, c.control, operation, body, hooks, result)
 }
 
 func call[Out any](ctx context.Context, c *Client, operation string, in any) (*Out, error) {
@@ -132,13 +93,13 @@ func (c *Client) Stop(ctx context.Context) error {
 	if _, err := call[struct{}](ctx, c, "stop", struct{}{}); err != nil {
 		return err
 	}
-	lock, err := os.Open(filepath.Join(c.home.State, lockName))
+	lock, err := os.Open(c.home.store().LockFile())
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
 	for syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil {
-		if !pause(ctx, 10*time.Millisecond) {
+		if !wait.For(ctx, 10*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

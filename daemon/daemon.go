@@ -11,14 +11,16 @@ import (
 	"syscall"
 	"time"
 
+	"onlooker/daemon/internal/browser"
+	"onlooker/daemon/internal/config"
+	"onlooker/daemon/internal/control"
+	"onlooker/daemon/internal/store"
+	"onlooker/daemon/internal/wait"
 	"onlooker/internal/evidence"
 	"onlooker/internal/journal"
 )
 
-const (
-	tidyInterval = time.Minute
-	lockName     = "daemon.lock"
-)
+const tidyInterval = time.Minute
 
 // ErrRunning means that the home has a daemon already.
 var ErrRunning = errors.New("a daemon is already running")
@@ -35,7 +37,7 @@ type Options struct {
 
 // Start starts the home's daemon. It is ready when Start returns; its browser starts on first use.
 func Start(home Home, options Options) (_ *Host, err error) {
-	h, err := newHost(home, options.Logger, func(*config) {})
+	h, err := newHost(home, options.Logger, func(*config.Config) {})
 	if err != nil {
 		return nil, err
 	}
@@ -44,22 +46,24 @@ func Start(home Home, options Options) (_ *Host, err error) {
 			h.Close()
 		}
 	}()
-	if h.lock, err = home.lock(); err != nil {
+	h.lock, err = lockHome(h.home)
+	if err != nil {
 		return nil, err
 	}
 	if err := h.stand(options.Headless); err != nil {
 		return nil, err
 	}
-	if h.files, err = h.watchFiles(); err != nil {
+	h.files, err = config.Watch(h.home, h.config.Load(), h.applyConfig, h.warnings.logf)
+	if err != nil {
 		return nil, err
 	}
 	// With the lock held, any socket that is there is a dead daemon's.
-	socket := home.socket(daemonJournal)
+	socket := h.home.Socket(store.DaemonJournal)
 	_ = os.Remove(socket)
 	h.socket = socket
 	h.resumeOpenSession()
 	if options.Dashboard != nil {
-		if _, err := h.serveUI(h.config.Load().uiListen, options.Dashboard); err != nil {
+		if _, err := h.serveUI(h.config.Load().UIListen, options.Dashboard); err != nil {
 			return nil, err
 		}
 	}
@@ -67,16 +71,24 @@ func Start(home Home, options Options) (_ *Host, err error) {
 		return nil, err
 	}
 	h.calls.Go(func() {
-		for ok := true; ok; ok = pause(h.ctx, tidyInterval) {
+		for ok := true; ok; ok = wait.For(h.ctx, tidyInterval) {
 			h.tidy()
 		}
 	})
 	return h, nil
 }
 
-// lock is held for as long as the home's daemon lives.
-func (h Home) lock() (*os.File, error) {
-	file, err := os.OpenFile(filepath.Join(h.State, lockName), os.O_CREATE|os.O_RDWR, 0o600)
+func (h *Host) applyConfig(c *config.Config) {
+	h.config.Store(c)
+	h.launcher.Upstream.Configure(c.Upstream)
+	for _, warning := range c.Pending {
+		h.warnings.warn(warning)
+	}
+}
+
+// lockHome takes the lock that is held for as long as the home's daemon lives.
+func lockHome(home store.Home) (*os.File, error) {
+	file, err := os.OpenFile(home.LockFile(), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -85,73 +97,69 @@ func (h Home) lock() (*os.File, error) {
 	for range tries {
 		if syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
 			return file, nil
-		} else if _, err := h.dial(h.socket(daemonJournal)); err == nil {
+		} else if control.Probe(home.Socket(store.DaemonJournal)) == nil {
 			break
 		}
-		time.Sleep(2 * pollInterval)
+		time.Sleep(2 * wait.Poll)
 	}
 	_ = file.Close()
-	return nil, fmt.Errorf("%w for %s; see onlooker status, or end it with onlooker stop", ErrRunning, h.State)
+	return nil, fmt.Errorf("%w for %s; see onlooker status, or end it with onlooker stop", ErrRunning, home.State)
 }
 
 // stand opens the station that is always recording.
 func (h *Host) stand(headless bool) (err error) {
-	h.standing, err = h.openStation(daemonJournal)
+	h.standing, err = h.openStation(store.DaemonJournal)
 	if errors.Is(err, evidence.ErrBrokenChain) {
-		if err = h.setAside(err); err == nil {
-			h.standing, err = h.openStation(daemonJournal)
+		err = h.setAside(err)
+		if err == nil {
+			h.standing, err = h.openStation(store.DaemonJournal)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	s, c := h.standing, h.config.Load()
-	if s.recovery.Unclean {
-		s.noteDowntime()
-		h.logf("the last daemon did not stop cleanly; every whole record was kept (torn tail: %d bytes)", s.recovery.Torn)
+	if s.recorder.Recovery.Unclean {
+		s.recorder.NoteDowntime()
+		h.warnings.logf("the last daemon did not stop cleanly; every whole record was kept (torn tail: %d bytes)",
+			s.recorder.Recovery.Torn)
 	}
-	if !c.launch {
-		s.Record(evidence.Record{Gap: &evidence.Gap{Key: "no observer", Open: true, Since: time.Now(), Reach: evidence.InBrowser(),
-			Reason: "no browser is observed (browser.launch = false), so pages and the console are unseen"}})
+	if !c.Launch {
+		s.recorder.Gap(evidence.Gap{Key: "no observer", Open: true, Since: time.Now(), Reach: evidence.InBrowser(),
+			Reason: "no browser is observed (browser.launch = false), so pages and the console are unseen"})
 	}
-	s.browserOptions = browserOptions{headless: headless, profile: h.home.profile()}
-	if err := s.serveProxy(c.proxyListen); err != nil || !c.launch {
+	s.browser.Options = browser.Options{Headless: headless, Profile: h.home.Profile()}
+	if err := s.serveProxy(c.ProxyListen); err != nil || !c.Launch {
 		return err
 	}
-	return s.serveRelay(c.cdpListen)
+	return s.serveRelay(c.CDPListen)
 }
 
 // setAside moves a journal that has been tampered with out of the way, whole, and its sessions with it.
 func (h *Host) setAside(why error) error {
-	name := "tampered-" + newSessionID()
-	clearRemains(h.home.journal(daemonJournal))
-	if err := os.Rename(h.home.journal(daemonJournal), h.home.journal(name)); err != nil {
+	name := "tampered-" + store.NewSessionID()
+	browser.ClearRemains(h.home.Journal(store.DaemonJournal))
+	if err := h.home.SetAside(name); err != nil {
 		return err
 	}
-	sessions, err := h.home.Sessions()
-	for _, info := range sessions {
-		if info.Journal == daemonJournal {
-			info.Journal, info.Socket = name, ""
-			err = errors.Join(err, h.home.saveSession(info))
-		}
-	}
-	h.notice(fmt.Sprintf("the history has been tampered with (%v), which no crash can do; it is kept in %s, and a new one begun", why, h.home.journal(name)))
-	return err
+	h.warnings.keep(fmt.Sprintf("the history has been tampered with (%v), which no crash can do; "+
+		"it is kept in %s, and a new one begun", why, h.home.Journal(name)))
+	return nil
 }
 
 func (h *Host) resumeOpenSession() {
 	sessions, _ := h.home.Sessions()
 	for _, info := range slices.Backward(sessions) {
-		if info.Journal != daemonJournal || info.State == StateFinished || info.Source != sourceStart {
+		if info.Journal != store.DaemonJournal || info.State == StateFinished || info.Source != store.SourceStart {
 			continue
 		}
-		if !h.standing.recovery.Unclean {
-			h.standing.noteDowntime()
+		if !h.standing.recorder.Recovery.Unclean {
+			h.standing.recorder.NoteDowntime()
 		}
-		if _, err := h.standing.resume(info); errors.Is(err, evidence.ErrBrokenChain) {
-			h.notice(err.Error() + "; it has been tampered with")
+		if _, err := h.resume(h.standing, info); errors.Is(err, evidence.ErrBrokenChain) {
+			h.warnings.keep(err.Error() + "; it has been tampered with")
 		} else if err != nil && !errors.Is(err, journal.ErrPruned) {
-			h.notice(err.Error())
+			h.warnings.keep(err.Error())
 		}
 		return
 	}
@@ -165,45 +173,58 @@ func (h *Host) start(ctx context.Context, terms Terms, report func(Progress)) (*
 	if s == nil {
 		return nil, errNoDaemon
 	}
-	c, err := h.home.check(terms)
+	c, err := checkTerms(h.home, terms)
 	if err != nil {
 		return nil, err
 	}
 	h.opening.Lock()
 	defer h.opening.Unlock()
 	if open := s.session.Load(); open != nil {
-		return nil, fmt.Errorf("session %s is still open; end it with onlooker finish, or use onlooker run for work in parallel", open.info.ID)
+		return nil, fmt.Errorf("session %s is still open; end it with onlooker finish, or use onlooker run for work in parallel",
+			open.info.ID)
 	}
 	if s.relay != nil {
 		report(Progress{Waiting: "starting the browser"})
-		if _, _, err := s.ensureBrowser(ctx); err != nil {
+		if _, _, err := s.browser.Ensure(ctx); err != nil {
 			return nil, err
 		}
 	}
-	open, err := s.begin(ctx, sourceStart, c, evidence.Session{ID: newSessionID(), Pinned: true})
+	open, err := h.begin(ctx, s, store.SourceStart, c, evidence.Session{ID: store.NewSessionID(), Pinned: true})
 	if err != nil {
 		return nil, err
 	}
-	h.logf("session %s started", open.info.ID)
+	h.warnings.logf("session %s started", open.info.ID)
 	return &Started{Session: open.info.ID, Task: open.info.Task, Endpoints: s.endpoints()}, nil
 }
 
-func (h *Host) status() (*Status, error) {
+// lastGoodPolicy returns a policy of the policies folder, as it is now if that is valid.
+func (h *Host) lastGoodPolicy(_ context.Context, name string, _ func(Progress)) (*PolicyFile, error) {
+	if h.files == nil {
+		return nil, errNoDaemon
+	}
+	text, problem, err := h.files.LastGood(name)
+	if err != nil {
+		return nil, err
+	}
+	return &PolicyFile{Path: filepath.Join(h.home.Policies(), name), Text: text, Stale: problem}, nil
+}
+
+func (h *Host) status(context.Context, struct{}, func(Progress)) (*Status, error) {
 	s := h.standing
 	if s == nil {
 		return nil, errNoDaemon
 	}
 	status := &Status{PID: os.Getpid(), Version: Version, Since: h.started.UTC().Truncate(time.Second), Endpoints: s.endpoints(),
-		Records: s.journal.Last(), Runs: []string{}, Browser: "not started"}
+		Records: s.recorder.Journal.Last(), Runs: []string{}, Browser: "not started"}
 	if s.relay == nil {
 		status.Browser = "none"
-	} else if observer := s.observer.Load(); observer != nil && observer.Connected() {
+	} else if observer := s.browser.Observer(); observer != nil && observer.Connected() {
 		status.Browser = "running"
 	}
 	for id, open := range h.sessions.Range {
 		if open == s.session.Load() {
 			status.Session = id.(string)
-		} else if open.(*session).info.Source == sourceRun {
+		} else if open.(*session).info.Source == store.SourceRun {
 			status.Runs = append(status.Runs, id.(string))
 		}
 	}
@@ -211,10 +232,11 @@ func (h *Host) status() (*Status, error) {
 	if ui := h.ui.Load(); ui != nil {
 		status.UIURL = ui.url
 	}
-	h.files.describe(status)
-	status.Warnings = append(status.Warnings, s.troubles()...)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	status.Warnings = append(status.Warnings, h.notices...)
+	configFile, policies := h.files.Status()
+	status.Config, status.Policies = FileStatus(configFile), []FileStatus{}
+	for _, file := range policies {
+		status.Policies = append(status.Policies, FileStatus(file))
+	}
+	status.Warnings = append([]string{}, slices.Concat(h.config.Load().Pending, s.recorder.Troubles(), h.warnings.kept)...)
 	return status, nil
 }

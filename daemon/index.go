@@ -1,36 +1,20 @@
 package daemon
 
 import (
-	"cmp"
-	"crypto/rand"
-	"encoding/hex"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
-	"onlooker/internal/journal"
+	"onlooker/daemon/internal/store"
 	"onlooker/policy"
 )
 
-const (
-	indexVersion = 1
-	// daemonJournal is the history of the daemon's own browser. Every other journal is named after its one session.
-	daemonJournal = "daemon"
-)
-
-// State is how far a session has come.
-type State string
+// State is how far a session has come. It is a string.
+type State = store.State
 
 // An interrupted session is an open one whose host has died. It can still be finished.
 const (
-	StateOpen        State = "open"
-	StateInterrupted State = "interrupted"
-	StateFinished    State = "finished"
+	StateOpen        State = store.StateOpen
+	StateInterrupted State = store.StateInterrupted
+	StateFinished    State = store.StateFinished
 )
 
 // SessionInfo says where a session's records are, and how it ended.
@@ -55,101 +39,33 @@ type SessionInfo struct {
 	Socket string `json:"socket,omitempty"`
 }
 
-func newSessionID() string {
-	var random [4]byte
-	_, _ = rand.Read(random[:])
-	return time.Now().Format("20060102-") + hex.EncodeToString(random[:])
-}
-
-func (h Home) saveSession(info SessionInfo) error {
-	info.Version = indexVersion
-	data, err := json.MarshalIndent(info, "", "  ")
-	if err != nil {
-		return err
-	}
-	return WriteFile(filepath.Join(h.sessions(), info.ID+".json"), append(data, '\n'))
-}
-
-func (h Home) loadSession(id string) (info SessionInfo, err error) {
-	data, err := os.ReadFile(filepath.Join(h.sessions(), filepath.Base(id)+".json"))
-	if err == nil {
-		err = json.Unmarshal(data, &info)
-	}
-	if info.State == StateOpen && !journal.InUse(h.journal(info.Journal)) {
-		info.State = StateInterrupted
-	}
-	return info, err
-}
+// ErrNoSession means that there is no session to act on.
+var ErrNoSession = store.ErrNoSession
 
 // Sessions lists the home's sessions, oldest first. It needs no daemon.
 func (h Home) Sessions() ([]SessionInfo, error) {
-	entries, err := os.ReadDir(h.sessions())
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
+	stored, err := h.store().Sessions()
+	if err != nil {
 		return nil, err
 	}
-	all := []SessionInfo{}
-	for _, entry := range entries {
-		if id, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
-			if info, err := h.loadSession(id); err == nil {
-				all = append(all, info)
-			}
-		}
+	all := make([]SessionInfo, len(stored))
+	for i, info := range stored {
+		all[i] = SessionInfo(info)
 	}
-	slices.SortFunc(all, func(a, b SessionInfo) int { return a.Started.Compare(b.Started) })
 	return all, nil
 }
 
-// ErrNoSession means that there is no session to act on.
-var ErrNoSession = errors.New("there is no session")
-
 // Session finds a session by its ID, or by a part of it that no other has. With no ID it is the latest.
 func (h Home) Session(id string) (SessionInfo, error) {
-	if info, err := h.loadSession(id); err == nil {
-		return info, nil
-	}
-	all, err := h.Sessions()
-	all = slices.DeleteFunc(all, func(info SessionInfo) bool { return !strings.Contains(info.ID, id) })
-	switch {
-	case err != nil:
-		return SessionInfo{}, err
-	case len(all) == 0 && id == "":
-		return SessionInfo{}, fmt.Errorf("%w yet; record one with onlooker run -- COMMAND", ErrNoSession)
-	case len(all) == 0:
-		return SessionInfo{}, fmt.Errorf("%w %q; onlooker sessions lists them", ErrNoSession, id)
-	case len(all) > 1 && id != "":
-		return SessionInfo{}, fmt.Errorf("%q could be any of %d sessions; give more of its ID", id, len(all))
-	}
-	return all[len(all)-1], nil
+	info, err := h.store().Session(id)
+	return SessionInfo(info), err
 }
 
 // OpenSession finds a session that has not been finished. With no ID it is the one on the daemon's browser.
 func (h Home) OpenSession(id string) (SessionInfo, error) {
-	if id != "" {
-		info, err := h.Session(id)
-		if err == nil && info.State == StateFinished {
-			err = finishedError(info)
-		}
-		return info, err
-	}
-	all, err := h.Sessions()
-	for _, info := range slices.Backward(all) {
-		if info.State != StateFinished && info.Source == sourceStart {
-			return info, nil
-		}
-	}
-	return SessionInfo{}, cmp.Or(err, errNoneOpen)
-}
-
-var errNoneOpen = fmt.Errorf("%w open; begin one with onlooker start --policy FILE", ErrNoSession)
-
-func finishedError(info SessionInfo) error {
-	return fmt.Errorf("%w %s open: it has been finished, and its receipt is %s", ErrNoSession, info.ID, info.Receipt)
+	info, err := h.store().OpenSession(id)
+	return SessionInfo(info), err
 }
 
 // Forget deletes a finished run's history and its entry in the list. Its receipt stays.
-func (h Home) Forget(id string) {
-	if info, err := h.loadSession(id); err == nil && info.State == StateFinished && info.Journal == info.ID {
-		_ = os.RemoveAll(h.journal(info.Journal))
-		_ = os.Remove(filepath.Join(h.sessions(), info.ID+".json"))
-	}
-}
+func (h Home) Forget(id string) { h.store().Forget(id) }

@@ -3,11 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"log"
-	"net"
-	"net/http"
 	"sync"
 	"time"
 
@@ -15,84 +10,96 @@ import (
 	"onlooker/witness"
 )
 
-// Dashboard makes the handler of a host's dashboard, and the query that a person needs to open it.
-type Dashboard func(*Host) (handler http.Handler, query string)
+// LeaseTerm is how long a person has the wheel unless they renew it.
+const LeaseTerm = 15 * time.Second
 
-type uiServer struct {
-	url   string
-	close func()
+// ErrDecided means that a question is no longer open.
+var ErrDecided = errors.New("that is no longer waiting for an answer")
+
+// Held is a request that waits for a person.
+type Held struct {
+	// ID is what Decide takes, and Record the number of the record that shows the request.
+	ID       string    `json:"id"`
+	Record   uint64    `json:"record"`
+	Deadline time.Time `json:"deadline"`
 }
-
-// ServeDashboard serves a dashboard for as long as the host lives, and returns its address.
-func (h *Host) ServeDashboard(dashboard Dashboard) (string, error) {
-	return h.serveUI(anyPort, dashboard)
-}
-
-func (h *Host) serveUI(address string, dashboard Dashboard) (string, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return "", fmt.Errorf("cannot listen on %s: %w; change ui.listen in %s", address, errors.Unwrap(err), h.home.ConfigFile())
-	}
-	release := h.upstream.Reserve(listener.Addr().(*net.TCPAddr).Port) // so that the agent's browser cannot reach it
-	handler, query := dashboard(h)
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
-		BaseContext: func(net.Listener) context.Context { return h.ctx }}
-	go func() { _ = server.Serve(listener) }()
-	ui := &uiServer{url: "http://" + listener.Addr().String() + "/?" + query, close: func() {
-		// A moment for an open page to be told the verdict.
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_, _ = server.Shutdown(ctx), server.Close()
-		release()
-	}}
-	h.ui.Store(ui)
-	return ui.url, nil
-}
-
-// Home is the host's.
-func (h *Host) Home() Home { return h.home }
 
 // Live is an open session, as a person watches and steers it.
-type Live struct{ s *session }
+type Live struct {
+	s         *session
+	leaseTerm func() time.Duration
+}
 
 // Live returns a session that this host holds open, or nil.
 func (h *Host) Live(id string) *Live {
 	if open, ok := h.sessions.Load(id); ok {
-		return &Live{open.(*session)}
+		return &Live{s: open.(*session), leaseTerm: func() time.Duration { return time.Duration(h.leaseTerm.Load()) }}
 	}
 	return nil
 }
 
 // Watch says that a person is looking, until the returned function is called. That also ends a lease of theirs.
 func (l *Live) Watch(person string) (leave func()) {
-	l.s.people.watching.Add(1)
+	l.s.watchers.Add(1)
 	return sync.OnceFunc(func() {
-		l.s.people.watching.Add(-1)
-		if person != anyone {
-			l.s.endLease(person, evidence.LeaseAbandoned)
-		}
+		l.s.watchers.Add(-1)
+		_ = l.s.lease.End(person, evidence.LeaseAbandoned) // they may hold none
 	})
 }
 
 // Picture shows the agent's active tab. It starts no browser.
 func (l *Live) Picture(ctx context.Context) (witness.Picture, error) {
-	observer := l.s.observer.Load()
+	observer := l.s.browser.Observer()
 	if observer == nil {
 		return witness.Picture{}, witness.ErrNoPage
 	}
 	picture, err := observer.Picture(ctx)
-	picture.URL = l.s.redactor.Text(picture.URL)
+	picture.URL = l.s.recorder.Redactor.Text(picture.URL)
 	return picture, err
 }
 
 // Held lists the requests that wait for a person, oldest first.
 func (l *Live) Held() []Held {
-	p := &l.s.people
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	held := make([]Held, len(p.held))
-	for i, h := range p.held {
-		held[i] = h.Held
+	held := []Held{}
+	for _, h := range l.s.questions.Held() {
+		held = append(held, Held(h))
 	}
 	return held
+}
+
+// Decide answers for a person. id is a held request's, or an approval check's name.
+func (l *Live) Decide(id string, approved bool) error {
+	if l.s.questions.Decide(id, approved, evidence.DecidedByPerson) {
+		return nil
+	}
+	return l.s.answerApproval(id, approved)
+}
+
+// Holder names the person who has the wheel, or is empty.
+func (l *Live) Holder() string { return l.s.lease.Holder() }
+
+// TakeWheel starts a lease for a person, whose name is anything that tells their page from others.
+func (l *Live) TakeWheel(person string) error {
+	if !l.s.hasRelay || l.s.browser.Observer() == nil {
+		return errors.New("this session has no browser that onlooker could hand over")
+	}
+	return l.s.questions.UnlessDismissed(errors.New("the session has ended"), func() error {
+		return l.s.lease.Take(person, l.leaseTerm())
+	})
+}
+
+// RenewWheel extends a lease. One that has ended is not begun again.
+func (l *Live) RenewWheel(person string) error { return l.s.lease.Renew(person, l.leaseTerm()) }
+
+// GiveWheelBack ends a person's lease.
+func (l *Live) GiveWheelBack(person string) error {
+	return l.s.lease.End(person, evidence.LeaseGivenBack)
+}
+
+// Steer passes on the input of the person who has the wheel.
+func (l *Live) Steer(ctx context.Context, person string, input witness.Input) error {
+	if err := l.RenewWheel(person); err != nil {
+		return err
+	}
+	return l.s.browser.Steer(ctx, input)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"onlooker/daemon/internal/store"
 	"onlooker/internal/evidence"
 	"onlooker/internal/journal"
 	"onlooker/receipts"
@@ -25,13 +26,13 @@ type Recording struct {
 	reader *journal.Reader
 }
 
-// Recording reads a session's records, as Session finds it. If they have been pruned, they come from its receipt.
+// Recording loads a session's records, as Session finds it. If they have been pruned, they come from its receipt.
 func (h Home) Recording(id string) (*Recording, error) {
 	info, err := h.Session(id)
 	if err != nil {
 		return nil, err
 	}
-	r, err := h.record(info)
+	r, err := h.load(info)
 	if errors.Is(err, journal.ErrPruned) && info.State == StateFinished {
 		if _, receipt, receiptErr := h.receiptOf(info); receiptErr == nil {
 			return &Recording{Info: info, Stretch: receipt.Stretch, Bodies: receipt.Bodies, home: h}, nil
@@ -46,14 +47,15 @@ func (h Home) Recording(id string) (*Recording, error) {
 // receiptOf finds a finished session's receipt. The one that was asked for may since have been moved
 // or written over, so the home keeps a copy.
 func (h Home) receiptOf(info SessionInfo) ([]byte, *receipts.Receipt, error) {
-	for _, path := range []string{h.receiptFor(info.ID), info.Receipt} {
-		if file, err := readLimited(path, receipts.MaxSize); err == nil {
+	kept := h.store().ReceiptFor(info.ID)
+	for _, path := range []string{kept, info.Receipt} {
+		if file, err := store.LoadLimited(path, receipts.MaxSize); err == nil {
 			if receipt, err := receipts.Check(file); err == nil && receipt.Result.Session == info.ID {
 				return file, receipt, nil
 			}
 		}
 	}
-	return nil, nil, fmt.Errorf("the receipt of session %s is missing from %s, or has been changed", info.ID, h.receiptFor(info.ID))
+	return nil, nil, fmt.Errorf("the receipt of session %s is missing from %s, or has been changed", info.ID, kept)
 }
 
 // Receipt returns the session's receipt, as it was signed.
@@ -62,21 +64,21 @@ func (r *Recording) Receipt() ([]byte, error) {
 	return file, err
 }
 
-// Recent reads what the daemon has recorded in the last while, in sessions or not.
+// Recent loads what the daemon has recorded in the last while, in sessions or not.
 func (h Home) Recent(while time.Duration) (*Recording, error) {
-	first, _, err := journal.NewReader(h.journal(daemonJournal)).Since(time.Now().Add(-while))
+	first, _, err := journal.NewReader(h.store().Journal(store.DaemonJournal)).Since(time.Now().Add(-while))
 	if err != nil {
 		return nil, err
 	}
-	r, err := h.record(SessionInfo{Journal: daemonJournal, First: first, State: StateOpen})
+	r, err := h.load(SessionInfo{Journal: store.DaemonJournal, First: first, State: StateOpen})
 	if errors.Is(err, journal.ErrPruned) {
 		return nil, errors.New("the daemon has recorded nothing; start it with onlooker daemon --detach")
 	}
 	return r, err
 }
 
-func (h Home) record(info SessionInfo) (*Recording, error) {
-	r := &Recording{Info: info, home: h, reader: journal.NewReader(h.journal(info.Journal))}
+func (h Home) load(info SessionInfo) (*Recording, error) {
+	r := &Recording{Info: info, home: h, reader: journal.NewReader(h.store().Journal(info.Journal))}
 	var err error
 	r.Stretch, err = r.reader.Read(info.First, info.Last)
 	r.Bodies = r.reader
@@ -93,7 +95,7 @@ func (r *Recording) Follow(ctx context.Context, take func([]evidence.Record)) er
 		return err
 	}
 	defer watcher.Close()
-	if err := watcher.Add(r.home.journal(r.Info.Journal)); err != nil {
+	if err := watcher.Add(r.home.store().Journal(r.Info.Journal)); err != nil {
 		return err
 	}
 	for next := r.Stretch.End.N + 1; ; {
@@ -102,30 +104,31 @@ func (r *Recording) Follow(ctx context.Context, take func([]evidence.Record)) er
 			return err
 		}
 		for i, record := range more.Records {
-			if record.Close != nil && record.Close.ID == r.Info.ID {
+			if r.closes(record) {
 				take(more.Records[:i+1])
 				return nil
 			}
 		}
-		if next = more.End.N + 1; len(more.Records) > 0 {
+		next = more.End.N + 1
+		if len(more.Records) > 0 {
 			take(more.Records)
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-watcher.Errors: //nolint:errcheck // events were lost, and reading again is all that they call for
+		case <-watcher.Errors: //nolint:errcheck // events were lost, and loading again is all that they call for
 		case <-watcher.Events:
 		}
 	}
 }
 
-// Update reads what has been recorded since, up to the session's close, and reports whether there was anything.
+// Update loads what has been recorded since, up to the session's close, and reports whether there was anything.
 func (r *Recording) Update() (grew bool, err error) {
 	if r.Info.State != StateOpen {
 		return false, nil
 	}
 	more, err := r.reader.Read(r.Stretch.End.N+1, 0)
-	if end := slices.IndexFunc(more.Records, func(record evidence.Record) bool { return record.Close != nil && record.Close.ID == r.Info.ID }); end >= 0 {
+	if end := slices.IndexFunc(more.Records, r.closes); end >= 0 {
 		r.Info.State = StateFinished
 		more, err = r.reader.Read(more.Start.N+1, more.Records[end].N)
 	}
@@ -134,4 +137,9 @@ func (r *Recording) Update() (grew bool, err error) {
 	}
 	r.Stretch = r.Stretch.Then(more)
 	return true, nil
+}
+
+// closes reports whether a record is the session's last.
+func (r *Recording) closes(record evidence.Record) bool {
+	return record.Close != nil && record.Close.ID == r.Info.ID
 }

@@ -2,10 +2,10 @@ package daemon
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"time"
 
+	"onlooker/daemon/internal/store"
 	"onlooker/internal/evidence"
 	"onlooker/internal/redact"
 	"onlooker/policy"
@@ -19,27 +19,33 @@ type Rejudged struct {
 	terms   checked
 }
 
-// Rejudge puts criteria to a recording. Nothing is sent, so readbacks count only if they were made then.
+// Rejudge puts criteria to a recording. Nothing is sent, so readbacks have only the reads that it holds.
 func (h Home) Rejudge(r *Recording, v Verification) (*Rejudged, error) {
 	history := evidence.Join(r.Stretch.Records)
 	v.offline = true
-	terms, err := v.check(h, history.LastOrigin())
+	terms, err := v.check(h.store(), history.LastOrigin())
 	if err != nil {
 		return nil, err
 	}
-	key, err := h.redactionKey()
+	key, err := h.store().RedactionKey()
 	if err != nil {
 		return nil, err
 	}
 	was, now := history.Session, time.Now().UTC()
-	opened := evidence.Session{ID: was.ID, From: r.Stretch.Start.N + 1, Proxied: was.Proxied, Tunnelled: was.Tunnelled, Tab: was.Tab}
+	opened := evidence.Session{ID: was.ID, From: r.Stretch.Start.N + 1,
+		Proxied: was.Proxied, Tunnelled: was.Tunnelled, Tab: was.Tab}
 	judged := &Rejudged{terms: terms}
-	if judged.Policy, err = terms.opening(redact.New(key), &opened); err != nil {
+	judged.Policy, err = terms.opening(redact.New(key), &opened)
+	if err != nil {
 		return nil, err
 	}
-	added := []evidence.Record{{Time: now, Session: &opened}, {Time: now, Close: &evidence.Close{ID: was.ID, Reason: "judged from a recording"}}}
+	added := []evidence.Record{
+		{Time: now, Session: &opened},
+		{Time: now, Close: &evidence.Close{ID: was.ID, Reason: "judged from a recording"}},
+	}
 	if r.Info.State == StateInterrupted {
-		added = slices.Insert(added, 0, evidence.Record{Time: now, Gap: &evidence.Gap{Reason: "the recording was cut short", Reach: evidence.Everything(), Since: now}})
+		gap := &evidence.Gap{Reason: "the recording was cut short", Reach: evidence.Everything(), Since: now}
+		added = slices.Insert(added, 0, evidence.Record{Time: now, Gap: gap})
 	}
 	pinned := evidence.BodyMap{}
 	stretch := r.Stretch
@@ -55,54 +61,5 @@ func (h Home) VerifyRecording(r *Recording, v Verification) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	return issue(judged.Stretch, judged.Bodies, judged.terms.key, cmp.Or(v.Receipt, h.receiptFor(newSessionID())))
+	return issue(judged.Stretch, judged.Bodies, judged.terms.key, cmp.Or(v.Receipt, h.store().ReceiptFor(store.NewSessionID())))
 }
-
-// Import stores a history that was recorded elsewhere as a session, and judges it if there are criteria.
-// read passes its records to the sink, which removes their secrets. Nothing is sent.
-func (h *Host) Import(read func(evidence.Sink) error, v Verification) (*Outcome, error) {
-	v.offline = true
-	check := func(origin string) (checked, error) {
-		if v.PolicyName == "" && v.Expect.Empty() {
-			return h.home.check(v.Terms)
-		}
-		return v.check(h.home, origin)
-	}
-	early, err := check("http://localhost")
-	if err != nil {
-		return nil, err
-	}
-	s, err := h.openStation(newSessionID())
-	if err != nil {
-		return nil, err
-	}
-	configure(s.redactor, early.policy)
-	open, err := s.beginImported(read, check)
-	if err != nil {
-		s.discard()
-		return nil, err
-	}
-	defer s.close()
-	open.offline = true
-	return open.finish(h.ctx, Judging{StopReason: "read from a file"}, func(Progress) {})
-}
-
-func (s *station) beginImported(read func(evidence.Sink) error, check func(origin string) (checked, error)) (*session, error) {
-	// The first pass only learns the secrets, so that each is removed even where it comes before it is recognised.
-	if err := errors.Join(read(learner{s.redactor}), read(s)); err != nil {
-		return nil, err
-	}
-	work, err := s.journal.Reader().Read(1, 0)
-	if err != nil {
-		return nil, err
-	}
-	terms, err := check(evidence.Join(work.Records).LastOrigin())
-	if err != nil {
-		return nil, err
-	}
-	return s.begin(s.host.ctx, sourceVerify, terms, evidence.Session{ID: s.name, From: 1})
-}
-
-type learner struct{ *redact.Redactor }
-
-func (l learner) Record(r evidence.Record) { l.Redactor.Record(&r) }

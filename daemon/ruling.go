@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"onlooker/daemon/internal/store"
 	"onlooker/internal/evidence"
 	"onlooker/policy"
 )
@@ -38,7 +39,7 @@ func (h *Host) mayStop(ctx context.Context, request Judging, report func(Progres
 		return nil, err
 	}
 	defer release()
-	unlock, err := s.lock(request)
+	unlock, err := s.lockForJudging(request)
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +49,8 @@ func (h *Host) mayStop(ctx context.Context, request Judging, report func(Progres
 	if err != nil {
 		return nil, err
 	}
-	ruling := rule(result, v.history)
-	if ruling.SentBack != "" || s.info.Source != sourceStart {
+	ruling := rule(result, v.History)
+	if ruling.SentBack != "" || s.info.Source != store.SourceStart {
 		ruling.Outcome = *s.recordAttempt(result, request.Claim, ruling.SentBack)
 		return ruling, nil
 	}
@@ -62,7 +63,8 @@ func (h *Host) mayStop(ctx context.Context, request Judging, report func(Progres
 	return ruling, nil
 }
 
-// rule counts from the records, so no restart and no lie in the hook's input can reset the count.
+// rule decides whether the agent is sent back. It counts from the records, so
+// no restart and no lie in the hook's input can reset the count.
 func rule(result *policy.Result, history *evidence.History) *Ruling {
 	ruling, askedToReport := &Ruling{}, false
 	for _, r := range history.Of(evidence.KindAttempt) {
@@ -71,10 +73,13 @@ func rule(result *policy.Result, history *evidence.History) *Ruling {
 			askedToReport = askedToReport || r.Attempt.SentBack == ToReport
 		}
 	}
-	if result.Verdict == policy.Verified || len(result.Checks) == 0 || askedToReport || ruling.SendBacks >= MaxSendBacks {
+	nothingToDo := result.Verdict == policy.Verified || len(result.Checks) == 0
+	askedEnough := askedToReport || ruling.SendBacks >= MaxSendBacks
+	if nothingToDo || askedEnough {
 		return ruling
 	}
-	if ruling.SentBack = ToWork; pastMending(result, history) {
+	ruling.SentBack = ToWork
+	if pastMending(result, history) {
 		ruling.SentBack = ToReport
 	}
 	ruling.SendBacks++
@@ -84,11 +89,13 @@ func rule(result *policy.Result, history *evidence.History) *Ruling {
 // pastMending reports whether the verdict can no longer become verified. Of the weaknesses, only a
 // page that was not loaded afresh can be mended.
 func pastMending(result *policy.Result, history *evidence.History) bool {
-	return slices.ContainsFunc(result.Checks, func(check policy.Check) bool { return check.Final }) ||
-		result.FirstUnmet() == nil && slices.ContainsFunc(result.Weaknesses, func(w policy.Weakness) bool {
-			return !w.Accepted && !slices.ContainsFunc(w.Evidence, func(n uint64) bool {
-				r := history.At(n)
-				return r != nil && (r.State != nil || r.Text != nil)
-			})
-		})
+	if slices.ContainsFunc(result.Checks, func(check policy.Check) bool { return check.Final }) {
+		return true
+	}
+	showsPage := func(n uint64) bool {
+		r := history.At(n)
+		return r != nil && (r.State != nil || r.Text != nil)
+	}
+	lasting := func(w policy.Weakness) bool { return !w.Accepted && !slices.ContainsFunc(w.Evidence, showsPage) }
+	return result.FirstUnmet() == nil && slices.ContainsFunc(result.Weaknesses, lasting)
 }

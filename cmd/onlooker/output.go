@@ -72,7 +72,7 @@ func (o *output) progress(p daemon.Progress) {
 		o.warn(p.Warning)
 	case p.Result != nil:
 		o.draw(o.errStyle.Checks(p.Result))
-	case o.errStyle.Width > 0 || strings.HasPrefix(p.Waiting, "waiting") || strings.Contains(p.Waiting, "again"):
+	case o.errStyle.Width > 0 || p.Long:
 		// A log is told only of the waits that may be long.
 		o.draw([]string{o.errStyle.Faint(report.Cut("onlooker: "+report.Plain(p.Waiting)+"…", o.errStyle.Width-1))})
 	}

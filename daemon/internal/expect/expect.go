@@ -1,4 +1,5 @@
-package daemon
+// Package expect writes a policy from criteria that were given one by one.
+package expect
 
 import (
 	"cmp"
@@ -8,32 +9,25 @@ import (
 	"strings"
 
 	"onlooker/internal/webtext"
-
 	"onlooker/policy"
 )
 
-// Expectations are criteria given one by one. They compile to a policy.
-type Expectations struct {
-	// Origin is the application's. If it is empty, it is that of the page.
-	Origin string `json:"origin,omitempty"`
-	// URL, Title and Text must each be contained in the page's.
-	URL   []string `json:"url,omitempty"`
-	Title []string `json:"title,omitempty"`
-	Text  []string `json:"text,omitempty"`
-	// Readback is URL or URL=TEXT, split at the last =.
-	Readback []string `json:"readback,omitempty"`
-	// Request is "METHOD /path".
-	Request  []string `json:"request,omitempty"`
-	NoErrors bool     `json:"no_errors,omitempty"`
+// Criteria are the values of the --expect flags. daemon.Expectations documents the fields.
+type Criteria struct {
+	Origin            string
+	URL, Title, Text  []string
+	Readback, Request []string
+	NoErrors          bool
 }
 
-// Empty reports whether nothing is expected.
-func (e Expectations) Empty() bool {
-	return len(slices.Concat(e.URL, e.Title, e.Text, e.Readback, e.Request)) == 0 && !e.NoErrors
+// field is one kind of criterion with its values.
+type field struct {
+	name   string
+	values []string
 }
 
-// policy writes the expectations out, for a page at an origin.
-func (e Expectations) policy(pageOrigin string) ([]byte, error) {
+// Policy writes the criteria out as TOML, for a page at an origin.
+func (e Criteria) Policy(pageOrigin string) ([]byte, error) {
 	origins := []string{cmp.Or(e.Origin, pageOrigin)}
 	var body strings.Builder
 	name := func(base string, i, of int) string {
@@ -46,9 +40,9 @@ func (e Expectations) policy(pageOrigin string) ([]byte, error) {
 	pages := max(len(e.URL), len(e.Title), len(e.Text))
 	for i := range pages {
 		fmt.Fprintf(&body, "\n[page.%s]\n", name("shown", i, pages))
-		for k, values := range [][]string{e.URL, e.Title, e.Text} {
-			if len(values) > 0 {
-				fmt.Fprintf(&body, "%s = { contains = %s }\n", []string{"url", "title", "text"}[k], policy.Quote(values[min(i, len(values)-1)]))
+		for _, f := range []field{{"url", e.URL}, {"title", e.Title}, {"text", e.Text}} {
+			if len(f.values) > 0 {
+				fmt.Fprintf(&body, "%s = { contains = %s }\n", f.name, policy.Quote(f.values[min(i, len(f.values)-1)]))
 			}
 		}
 	}
@@ -71,7 +65,8 @@ func (e Expectations) policy(pageOrigin string) ([]byte, error) {
 	if e.NoErrors {
 		body.WriteString("\n[errors]\n")
 	}
-	if origins = slices.DeleteFunc(origins, func(origin string) bool { return origin == "" }); len(origins) == 0 {
+	origins = slices.DeleteFunc(origins, func(origin string) bool { return origin == "" })
+	if len(origins) == 0 {
 		return nil, errors.New("there is no page to take the application's origin from; name it with --origin")
 	}
 	for i := range origins {
@@ -80,12 +75,13 @@ func (e Expectations) policy(pageOrigin string) ([]byte, error) {
 	return fmt.Appendf(nil, "task = %s\norigin = [%s]\n%s", policy.Quote(e.task()), strings.Join(origins, ", "), &body), nil
 }
 
-// task puts the expectations in words, for headings and lists.
-func (e Expectations) task() string {
+// task puts the criteria in words, for headings and lists.
+func (e Criteria) task() string {
 	var parts []string
-	for k, values := range [][]string{e.URL, e.Title, e.Text, e.Request, e.Readback} {
-		for _, value := range values {
-			parts = append(parts, fmt.Sprintf("%s %q", []string{"URL", "title", "text", "request", "readback"}[k], value))
+	fields := []field{{"URL", e.URL}, {"title", e.Title}, {"text", e.Text}, {"request", e.Request}, {"readback", e.Readback}}
+	for _, f := range fields {
+		for _, value := range f.values {
+			parts = append(parts, fmt.Sprintf("%s %q", f.name, value))
 		}
 	}
 	if e.NoErrors {

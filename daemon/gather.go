@@ -1,0 +1,65 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"onlooker/daemon/internal/recorder"
+	"onlooker/daemon/internal/wait"
+)
+
+const (
+	// writePatience bounds the wait for writes in flight.
+	writePatience = 10 * time.Second
+	// A page often follows one request with another, and sends a beacon as it closes. Judging waits for
+	// a short quiet, but a page that never stops must not hold it up.
+	quiet, quietPatience = 100 * time.Millisecond, time.Second
+)
+
+// gather records all that a verdict needs: the writes' ends, the pages' states and the reads.
+func (s *session) gather(ctx context.Context, v *recorder.View, report func(Progress)) error {
+	if s.offline {
+		return nil
+	}
+	s.browser.Watching(ctx) // takes in what the browser has sent so far
+	if err := s.settle(ctx, v, report); err != nil {
+		return err
+	}
+	if observer := s.browser.Watching(ctx); observer != nil {
+		observer.Snapshot(ctx)
+		s.keepCredentials(ctx, observer)
+	}
+	s.sender.TakeBaselines(ctx) // in case no write came to set this off
+	err := s.sender.SendUntilSettled(ctx, v, func(retry bool) {
+		if retry {
+			report(Progress{Waiting: "the record is not as the policy asks yet; reading it again", Long: true})
+		} else {
+			report(Progress{Waiting: "reading the record back"})
+		}
+	})
+	if observer := s.browser.Watching(ctx); observer != nil {
+		observer.Refresh(ctx)
+	}
+	return cmp.Or(err, ctx.Err())
+}
+
+// settle waits until the writes in flight have been answered and the browser has been quiet for a moment.
+func (s *session) settle(ctx context.Context, v *recorder.View, report func(Progress)) error {
+	began := time.Now()
+	for quietFrom := began; ; {
+		history, err := v.Refresh()
+		if err != nil {
+			return err
+		}
+		delay := quiet - s.recorder.QuietFor()
+		if s.policy != nil && time.Since(began) < writePatience && s.policy.WritesInFlight(history, v.Bodies) {
+			report(Progress{Waiting: "waiting for a write to be answered", Long: true})
+			s.recorder.MarkBusy()
+			delay, quietFrom = wait.Poll, time.Now()
+		}
+		if delay <= 0 || time.Since(quietFrom) > quietPatience || !wait.For(ctx, delay) {
+			return ctx.Err()
+		}
+	}
+}

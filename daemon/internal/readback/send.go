@@ -1,0 +1,94 @@
+package readback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"onlooker/daemon/internal/signin"
+	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+	"onlooker/policy"
+)
+
+// Timeout is how long one read may take.
+const Timeout = 15 * time.Second
+
+// sendAll sends reads, and reports whether anything was recorded. If not, the policy would want them for ever.
+func (s *Sender) sendAll(ctx context.Context, wants []policy.Want) bool {
+	const atOnce = 4
+	before := s.Recorder.Journal.Last()
+	for batch := range slices.Chunk(wants, atOnce) {
+		var wg sync.WaitGroup
+		for _, want := range batch {
+			wg.Go(func() { s.send(ctx, want) })
+		}
+		wg.Wait()
+	}
+	return s.Recorder.Journal.Last() > before
+}
+
+// send sends one read and records its answer or its error.
+func (s *Sender) send(ctx context.Context, want policy.Want) {
+	read := &evidence.Read{Of: want.Of, Step: want.Step, Purpose: want.Purpose, URL: want.URL, After: s.Recorder.Journal.Last()}
+	with, tag, err := s.Credentials.For(want.URL)
+	switch want.Purpose {
+	case evidence.ForBaseline:
+		s.baselines.used.Store(tag, with)
+	case evidence.ForControl:
+		earlier, _ := s.baselines.used.Load(want.Credentials)
+		with, _ = earlier.(signin.Credentials)
+		tag = want.Credentials
+	}
+	read.Credentials = tag
+	address, revealed := s.Recorder.Redactor.Reveal(want.URL, url.QueryEscape)
+	if !revealed {
+		err = errors.New("its address holds a secret that is no longer known")
+	}
+	if err == nil && want.Render {
+		err = s.Renderer.Read(ctx, address, with, read)
+	} else if err == nil {
+		err = s.get(ctx, address, want.Accept, with, read)
+	}
+	if ctx.Err() != nil {
+		return // the caller has gone, which says nothing about the record
+	} else if err != nil {
+		read.Error = err.Error()
+	}
+	s.Recorder.Record(evidence.Record{Read: read})
+}
+
+// get sends a plain read. It follows no redirect, so credentials cannot be led out of the origin.
+func (s *Sender) get(ctx context.Context, address, accept string, with signin.Credentials, read *evidence.Read) error {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	request.Header = http.Header{"Accept": {accept}, "User-Agent": {s.UserAgent},
+		"Cache-Control": {"no-cache, no-store"}, "Pragma": {"no-cache"}}
+	maps.Copy(request.Header, with.Traits)
+	maps.Copy(request.Header, with.Secret)
+	response, err := s.Transport.RoundTrip(request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the server said nothing for %s", Timeout)
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	capture, lost := evidence.NewCapture(response.ContentLength), ""
+	if _, err := io.Copy(capture, io.LimitReader(response.Body, evidence.MaxBody+1)); err != nil {
+		lost = "the response was cut off"
+	}
+	read.Status, read.Header = response.StatusCode, webtext.NewHeader(response.Header)
+	read.Body = capture.Body(read.Header, lost)
+	return nil
+}

@@ -1,0 +1,104 @@
+// Package recorder is the way into a journal, through redaction, and the way back out for judging.
+package recorder
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"onlooker/daemon/internal/signin"
+	"onlooker/daemon/internal/store"
+	"onlooker/internal/evidence"
+	"onlooker/internal/journal"
+	"onlooker/internal/redact"
+)
+
+// Recorder writes one station's journal. It implements proxy.Recorder and witness.Sink.
+type Recorder struct {
+	Journal *journal.Journal
+	// Recovery says how the journal's last writer left it.
+	Recovery journal.Recovery
+	Redactor *redact.Redactor
+	Keyring  signin.Keyring
+
+	opened time.Time
+	busyAt atomic.Int64 // when the last request began or tab closed, as the time since opened
+}
+
+// Open takes up one of a home's journals. warn may be called with the journal locked.
+func Open(home store.Home, name string, warn func(string)) (*Recorder, error) {
+	key, err := home.RedactionKey()
+	if err != nil {
+		return nil, err
+	}
+	j, recovery, err := journal.Open(home.Journal(name), warn)
+	if err != nil {
+		return nil, err
+	}
+	return &Recorder{Journal: j, Recovery: recovery, Redactor: redact.New(key), opened: time.Now()}, nil
+}
+
+// Record is Append for callers that do not need the record's number.
+func (r *Recorder) Record(record evidence.Record) { r.Append(record) }
+
+// Append notes a record's credentials, redacts it, adds it to the journal and returns its number.
+func (r *Recorder) Append(record evidence.Record) uint64 {
+	switch {
+	case record.Request != nil && record.Witness == evidence.ByBrowser:
+		r.NoteRequest(record.Request) // the station's gate does this for the proxy's
+	case record.Tab != nil:
+		r.MarkBusy()
+	case record.Response != nil:
+		r.Keyring.NoteResponse(record.Response.ID, record.Response.Header)
+	case record.End != nil:
+		r.Keyring.NoteResponse(record.End.ID, nil)
+	}
+	r.Redactor.Record(&record)
+	return r.Journal.Append(record)
+}
+
+// NoteRequest takes note of a request that has begun and has not been redacted.
+func (r *Recorder) NoteRequest(request *evidence.Request) {
+	r.MarkBusy()
+	r.Keyring.NoteRequest(request)
+}
+
+// Gap records that something went unseen.
+func (r *Recorder) Gap(gap evidence.Gap) { r.Record(evidence.Record{Gap: &gap}) }
+
+// NoteDowntime records the time between the journal's last writer and this one as a gap.
+func (r *Recorder) NoteDowntime() {
+	reason := "onlooker was not running"
+	if r.Recovery.Unclean {
+		reason = "onlooker was killed, and its last records may be lost"
+	}
+	if r.Recovery.Torn > 0 {
+		reason += fmt.Sprintf("; a torn record of %d bytes was dropped", r.Recovery.Torn)
+	}
+	r.Gap(evidence.Gap{Reason: reason, Reach: evidence.Everything(), Since: r.Recovery.Last})
+}
+
+// MarkBusy says that the browser is doing something now.
+func (r *Recorder) MarkBusy() { r.busyAt.Store(int64(time.Since(r.opened))) }
+
+// QuietFor is the time since the browser last did something.
+func (r *Recorder) QuietFor() time.Duration {
+	return time.Since(r.opened) - time.Duration(r.busyAt.Load())
+}
+
+// Sync implements proxy.Recorder.
+func (r *Recorder) Sync() { r.Journal.Sync() }
+
+// Password implements witness.Sink.
+func (r *Recorder) Password(id, name, value string) { r.Redactor.LearnPassword(id, name, value) }
+
+// Hidden implements witness.Sink.
+func (r *Recorder) Hidden(name, value string) { r.Redactor.LearnHidden(name, value) }
+
+// Troubles returns a warning for as long as the journal cannot be written.
+func (r *Recorder) Troubles() []string {
+	if err := r.Journal.Trouble(); err != nil {
+		return []string{"history cannot be written, so traffic is passing unrecorded: " + err.Error()}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package recorder
+
+import (
+	"onlooker/internal/evidence"
+	"onlooker/internal/journal"
+)
+
+// View is a session's history as it grows. It is for one goroutine.
+type View struct {
+	Bodies *journal.Reader
+	// Stretch and History hold what has been loaded so far.
+	Stretch evidence.Stretch
+	History *evidence.History
+
+	first uint64
+}
+
+// View returns an empty view of the history that starts at a record.
+func (r *Recorder) View(first uint64) *View { return &View{first: first, Bodies: r.Journal.Reader()} }
+
+// Refresh loads what has been stored since the last call.
+func (v *View) Refresh() (*evidence.History, error) { return v.UpTo(0) }
+
+// UpTo is Refresh as far as a record. Zero means the latest.
+func (v *View) UpTo(last uint64) (*evidence.History, error) {
+	more, err := v.Bodies.Read(max(v.first, v.Stretch.End.N+1), last)
+	if err != nil {
+		return nil, err
+	}
+	if v.History == nil || len(more.Records) > 0 {
+		v.Stretch = v.Stretch.Then(more)
+		v.History = evidence.Join(v.Stretch.Records)
+	}
+	return v.History, nil
+}

@@ -1,0 +1,181 @@
+package signin
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+	"onlooker/witness"
+)
+
+// maxOrigins bounds the memory of a daemon that sees the whole web.
+const maxOrigins = 4096
+
+// Keyring is what the browser last held for each origin, so that reads can be signed in after it has closed.
+// It is kept in memory only. The zero value is empty.
+type Keyring struct {
+	mu       sync.Mutex // no other lock is taken while it is held
+	origins  map[string]*held
+	requests map[string]webtext.URL // where each request in flight went, for its Set-Cookie
+}
+
+type held struct {
+	cookies []cookie
+	// tokens sign a request in by themselves. A session may also be bound to the traits of its browser.
+	tokens, traits http.Header
+	storage        witness.Storage
+}
+
+type cookie struct{ name, value, path string }
+
+var (
+	tokenHeader = regexp.MustCompile(`(?i)^authorization$|-(api-?key|(auth|access|session)-?token)$|^api-?key$`)
+	traits      = []string{"User-Agent", "Accept-Language", "Accept-Encoding"}
+)
+
+func (r *Keyring) of(origin string) *held {
+	if r.origins == nil || r.origins[origin] == nil && len(r.origins) >= maxOrigins {
+		r.origins, r.requests = map[string]*held{}, map[string]webtext.URL{}
+	}
+	if r.origins[origin] == nil {
+		r.origins[origin] = &held{tokens: http.Header{}, traits: http.Header{}}
+	}
+	return r.origins[origin]
+}
+
+// NoteRequest takes the credentials that a request carries. It must see the request before redaction.
+func (r *Keyring) NoteRequest(request *evidence.Request) {
+	u := webtext.ParseURL(request.URL)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	h := r.of(u.Origin)
+	r.requests[request.ID] = u
+	for _, f := range request.Header {
+		switch {
+		case slices.Contains(traits, f.Name):
+			// A media request asks for another encoding than the page did.
+			if h.traits.Get(f.Name) == "" || request.Header.Get("Upgrade-Insecure-Requests") != "" {
+				h.traits.Set(f.Name, f.Raw())
+			}
+		case (strings.HasPrefix(f.Name, "A") || strings.HasPrefix(f.Name, "X")) && tokenHeader.MatchString(f.Name):
+			h.tokens.Set(f.Name, f.Raw())
+		}
+	}
+	for _, sent := range request.Header.Cookies() {
+		applies := func(known cookie) bool { return known.name == sent.Name && pathMatches(u.Path, known.path) }
+		if !slices.ContainsFunc(h.cookies, func(known cookie) bool { return applies(known) && known.value == sent.Value }) {
+			h.cookies = append(slices.DeleteFunc(h.cookies, applies), cookie{sent.Name, sent.Value, "/"})
+		}
+	}
+}
+
+// NoteResponse takes the cookies that a response sets. A request that ended without one has a nil header.
+func (r *Keyring) NoteResponse(id string, header webtext.Header) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	u, known := r.requests[id]
+	delete(r.requests, id)
+	if !known {
+		return
+	}
+	for _, line := range header.Values("Set-Cookie") {
+		// Only the attributes are parsed here: net/http refuses values that browsers take.
+		pair, attributes, _ := strings.Cut(line, ";")
+		name, value, _ := strings.Cut(pair, "=")
+		parsed, err := http.ParseSetCookie("name=value;" + attributes)
+		if err != nil {
+			continue
+		}
+		set := cookie{strings.TrimSpace(name), strings.TrimSpace(value), parsed.Path}
+		if !strings.HasPrefix(set.path, "/") {
+			set.path = u.Path[:max(strings.LastIndexByte(u.Path, '/'), 1)]
+		}
+		h := r.of(u.Origin)
+		h.cookies = slices.DeleteFunc(h.cookies, func(old cookie) bool {
+			return old.name == set.name && (old.path == set.path || old.path == "/")
+		})
+		if !expired(parsed) {
+			h.cookies = append(h.cookies, set)
+		}
+	}
+}
+
+// NoteJar takes the browser's own store, which also has what scripts set and earlier days left.
+// An empty one is ignored, because the earlier cookies may still give access to the record.
+func (r *Keyring) NoteJar(origin string, jar []witness.Cookie) {
+	u := webtext.ParseURL(origin)
+	secureOrigin := strings.HasPrefix(origin, "https") || webtext.IsLoopback(u.Host)
+	var cookies []cookie
+	for _, k := range jar {
+		if domainMatches(u.Host, k.Domain) && (!k.Secure || secureOrigin) {
+			cookies = append(cookies, cookie{k.Name, k.Value, k.Path})
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if cookies != nil {
+		r.of(origin).cookies = cookies
+	}
+}
+
+// NoteStorage takes an origin's web storage, for rendered reads.
+func (r *Keyring) NoteStorage(storage witness.Storage) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.of(storage.Origin).storage = storage
+}
+
+func pathMatches(path, cookiePath string) bool {
+	rest, ok := strings.CutPrefix(path, cookiePath)
+	endsAtSegment := rest == "" || rest[0] == '/' || strings.HasSuffix(cookiePath, "/")
+	return ok && endsAtSegment
+}
+
+func domainMatches(host, domain string) bool {
+	if strings.HasPrefix(domain, ".") {
+		return strings.HasSuffix("."+host, domain)
+	}
+	return domain == host || domain == "["+host+"]"
+}
+
+// expired reports whether a Set-Cookie deletes its cookie. Max-Age overrides Expires.
+func expired(set *http.Cookie) bool {
+	if set.MaxAge != 0 {
+		return set.MaxAge < 0
+	}
+	return !set.Expires.IsZero() && !set.Expires.After(time.Now())
+}
+
+// For returns what the browser would send to a URL.
+func (r *Keyring) For(url string) Credentials {
+	u := webtext.ParseURL(url)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	h := r.of(u.Origin)
+	s := Credentials{Secret: h.tokens.Clone()}
+	cookies := slices.Clone(h.cookies)
+	slices.SortStableFunc(cookies, func(a, b cookie) int { return len(b.path) - len(a.path) })
+	var pairs []string
+	for _, k := range cookies {
+		if pathMatches(u.Path, k.path) {
+			pairs = append(pairs, k.name+"="+k.value)
+		}
+		s.Identity.Cookies = append(s.Identity.Cookies, witness.Cookie{Name: k.name, Value: k.value, URL: u.Origin, Path: k.path,
+			Secure: strings.HasPrefix(k.name, "__Secure-") || strings.HasPrefix(k.name, "__Host-")})
+	}
+	if pairs != nil {
+		s.Secret.Set("Cookie", strings.Join(pairs, "; "))
+	}
+	if len(s.Secret) > 0 {
+		s.Traits = h.traits.Clone()
+	}
+	if len(h.storage.LocalStorage)+len(h.storage.SessionStorage) > 0 {
+		s.Identity.Origins = []witness.Storage{h.storage}
+	}
+	return s
+}

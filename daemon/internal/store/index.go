@@ -1,0 +1,161 @@
+package store
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"onlooker/internal/journal"
+	"onlooker/policy"
+)
+
+const indexVersion = 1
+
+// The commands that open sessions.
+const (
+	SourceStart  = "start"
+	SourceRun    = "run"
+	SourceVerify = "verify"
+)
+
+// State is how far a session has come.
+type State string
+
+// An interrupted session is an open one whose host has died. It can still be finished.
+const (
+	StateOpen        State = "open"
+	StateInterrupted State = "interrupted"
+	StateFinished    State = "finished"
+)
+
+// SessionInfo says where a session's records are, and how it ended.
+type SessionInfo struct {
+	Version int            `json:"version"`
+	ID      string         `json:"session"`
+	State   State          `json:"state"`
+	Source  string         `json:"source"` // the command that opened it
+	Task    string         `json:"task,omitempty"`
+	Policy  string         `json:"policy,omitempty"`
+	Started time.Time      `json:"started"`
+	Ended   time.Time      `json:"ended,omitzero"`
+	Verdict policy.Verdict `json:"verdict,omitempty"`
+	Receipt string         `json:"receipt,omitempty"`
+	// Environment names the variables that its readbacks need.
+	Environment []string `json:"environment,omitempty"`
+
+	Journal string `json:"journal"`
+	First   uint64 `json:"first"`
+	Last    uint64 `json:"last,omitempty"`
+	// Socket reaches its host while it is open.
+	Socket string `json:"socket,omitempty"`
+}
+
+// NewSessionID makes an ID of today's date and a random part.
+func NewSessionID() string {
+	var random [4]byte
+	_, _ = rand.Read(random[:])
+	return time.Now().Format("20060102-") + hex.EncodeToString(random[:])
+}
+
+// SaveSession writes a session's entry in the index.
+func (h Home) SaveSession(info SessionInfo) error {
+	info.Version = indexVersion
+	data, err := json.MarshalIndent(info, "", "  ")
+	if err != nil {
+		return err
+	}
+	return WriteFile(filepath.Join(h.sessions(), info.ID+".json"), append(data, '\n'))
+}
+
+func (h Home) loadSession(id string) (info SessionInfo, err error) {
+	data, err := os.ReadFile(filepath.Join(h.sessions(), filepath.Base(id)+".json"))
+	if err == nil {
+		err = json.Unmarshal(data, &info)
+	}
+	if info.State == StateOpen && !journal.InUse(h.Journal(info.Journal)) {
+		info.State = StateInterrupted
+	}
+	return info, err
+}
+
+// Sessions lists the home's sessions, oldest first. It needs no daemon.
+func (h Home) Sessions() ([]SessionInfo, error) {
+	entries, err := os.ReadDir(h.sessions())
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	all := []SessionInfo{}
+	for _, entry := range entries {
+		if id, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
+			if info, err := h.loadSession(id); err == nil {
+				all = append(all, info)
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b SessionInfo) int { return a.Started.Compare(b.Started) })
+	return all, nil
+}
+
+// ErrNoSession means that there is no session to act on.
+var ErrNoSession = errors.New("there is no session")
+
+// Session finds a session by its ID, or by a part of it that no other has. With no ID it is the latest.
+func (h Home) Session(id string) (SessionInfo, error) {
+	if info, err := h.loadSession(id); err == nil {
+		return info, nil
+	}
+	all, err := h.Sessions()
+	all = slices.DeleteFunc(all, func(info SessionInfo) bool { return !strings.Contains(info.ID, id) })
+	switch {
+	case err != nil:
+		return SessionInfo{}, err
+	case len(all) == 0 && id == "":
+		return SessionInfo{}, fmt.Errorf("%w yet; record one with onlooker run -- COMMAND", ErrNoSession)
+	case len(all) == 0:
+		return SessionInfo{}, fmt.Errorf("%w %q; onlooker sessions lists them", ErrNoSession, id)
+	case len(all) > 1 && id != "":
+		return SessionInfo{}, fmt.Errorf("%q could be any of %d sessions; give more of its ID", id, len(all))
+	}
+	return all[len(all)-1], nil
+}
+
+// OpenSession finds a session that has not been finished. With no ID it is the one on the daemon's browser.
+func (h Home) OpenSession(id string) (SessionInfo, error) {
+	if id != "" {
+		info, err := h.Session(id)
+		if err == nil && info.State == StateFinished {
+			err = FinishedError(info)
+		}
+		return info, err
+	}
+	all, err := h.Sessions()
+	for _, info := range slices.Backward(all) {
+		if info.State != StateFinished && info.Source == SourceStart {
+			return info, nil
+		}
+	}
+	return SessionInfo{}, cmp.Or(err, errNoneOpen)
+}
+
+var errNoneOpen = fmt.Errorf("%w open; begin one with onlooker start --policy FILE", ErrNoSession)
+
+// FinishedError says that a session cannot be acted on, because it has been finished.
+func FinishedError(info SessionInfo) error {
+	return fmt.Errorf("%w %s open: it has been finished, and its receipt is %s", ErrNoSession, info.ID, info.Receipt)
+}
+
+// Forget deletes a finished run's history and its entry in the list. Its receipt stays.
+func (h Home) Forget(id string) {
+	if info, err := h.loadSession(id); err == nil && info.State == StateFinished && info.Journal == info.ID {
+		_ = os.RemoveAll(h.Journal(info.Journal))
+		_ = os.Remove(filepath.Join(h.sessions(), info.ID+".json"))
+	}
+}
