@@ -20,6 +20,8 @@ It does so ten times, in a real browser. In five, the server answers 200 and dro
 
 `
 
+const demoHeading = "  run   the toast alone      the full policy      the server holds"
+
 // demoSummary is the demo's JSON.
 type demoSummary struct {
 	Runs []demo.Trial `json:"runs"`
@@ -64,20 +66,22 @@ func demoCommand(out *output) *cobra.Command {
 					out.printf(format, arguments...)
 				}
 			}
-			show("%s%s\n", demoIntroduction, out.style.Faint("  run   the toast alone      the full policy      the server holds"))
+			show("%s%s\n", demoIntroduction, out.style.Faint(demoHeading))
 			summary := demoSummary{Receipts: home.Receipts()}
 			for i, place := range rand.Perm(demoRuns) {
 				if out.errStyle.Width > 0 {
 					out.progress(daemon.Progress{Waiting: fmt.Sprintf("run %d of %d", i+1, demoRuns)})
 				}
-				trial, err := demo.Try(ctx, home, host.Client(), daemon.Terms{Headless: headless}, place < demoRuns/2)
+				dropsWrite := place < demoRuns/2
+				trial, err := demo.Try(ctx, home, host.Client(), daemon.Terms{Headless: headless}, dropsWrite)
 				if ctx.Err() != nil {
 					return exitCode(exitInterrupted)
 				} else if err != nil {
 					return err
 				}
 				summary.add(trial)
-				show("  %3d   %s%s%s\n", i+1, demoCell(out.style, trial, trial.Toast), demoCell(out.style, trial, trial.Full.Verdict), trial.Stored)
+				byToast, byPolicy := demoCell(out.style, trial, trial.Toast), demoCell(out.style, trial, trial.Full.Verdict)
+				show("  %3d   %s%s%s\n", i+1, byToast, byPolicy, trial.Stored)
 			}
 			if err := out.say(summary, "%s", demoConclusion(out, summary)); err != nil || summary.FullRight == demoRuns {
 				return err

@@ -83,10 +83,11 @@ func doctorCommand(out *output) *cobra.Command {
 				if err != nil {
 					detail, mark, failure = err.Error(), out.style.Verdict(policy.Failed, "✗"), exitCode(exitUsage)
 				}
-				if done = append(done, examination{step.name, err == nil, detail}); !out.json {
+				done = append(done, examination{step.name, err == nil, detail})
+				if !out.json {
 					out.printf("%s %-8s %s\n", mark, step.name, report.PlainLines(detail))
 				}
-				if err != nil && step.name != "daemon" {
+				if err != nil && step.name != "daemon" { // the later steps need no daemon
 					break
 				}
 			}
@@ -103,7 +104,8 @@ func examineDaemon(c *cobra.Command, home daemon.Home) (string, error) {
 	case err != nil:
 		return "", err
 	case status.Version != daemon.Version:
-		return "", fmt.Errorf("it is version %s and this is %s; run onlooker stop, then start it again", status.Version, daemon.Version)
+		const remedy = "run onlooker stop, then start it again"
+		return "", fmt.Errorf("it is version %s and this is %s; %s", status.Version, daemon.Version, remedy)
 	case len(status.Warnings) > 0:
 		return "", errors.New(strings.Join(status.Warnings, "; "))
 	}
@@ -112,7 +114,8 @@ func examineDaemon(c *cobra.Command, home daemon.Home) (string, error) {
 
 // examinePath runs a session with the home's own configuration and keys, and keeps no history of it.
 func examinePath(ctx context.Context, home daemon.Home) (receipt string, err error) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, doctorPage) }))
+	servePage := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, doctorPage) }
+	server := httptest.NewUnstartedServer(http.HandlerFunc(servePage))
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	defer server.Close()
@@ -122,7 +125,8 @@ func examinePath(ctx context.Context, home daemon.Home) (receipt string, err err
 	}
 	defer host.Close()
 	terms := daemon.Terms{Policy: []byte(doctorPolicy), PolicyName: "doctor", Vars: map[string]string{"base": server.URL}}
-	if _, terms.SigningKey, err = new(termFlags).signing(); err != nil {
+	terms.SigningKey, err = signingKey()
+	if err != nil {
 		return "", err
 	}
 	run, err := host.Client().Run(ctx, terms)
@@ -138,8 +142,10 @@ func examinePath(ctx context.Context, home daemon.Home) (receipt string, err err
 	home.Forget(run.Session)
 	if err = errors.Join(driveErr, err); err != nil {
 		return "", err
-	} else if outcome.Verdict != policy.Verified {
-		return "", errors.New(outcome.Reason + " Check browser.path and browser.args, and that no system policy sets the browser's proxy.")
+	}
+	if outcome.Verdict != policy.Verified {
+		const remedy = "Check browser.path and browser.args, and that no system policy sets the browser's proxy."
+		return "", errors.New(outcome.Reason + " " + remedy)
 	}
 	return outcome.Receipt, nil
 }

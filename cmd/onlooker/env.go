@@ -41,10 +41,16 @@ type variable struct{ name, value string }
 // start a browser of their own.
 func agentVariables(e daemon.Endpoints) []variable {
 	all := []variable{
-		{"ONLOOKER_CDP_URL", e.CDPURL}, {"ONLOOKER_CDP_WS", e.CDPWebSocket}, {"ONLOOKER_PROXY_URL", e.ProxyURL}, {"ONLOOKER_CA_FILE", e.CAFile},
-		{"PLAYWRIGHT_MCP_CDP_ENDPOINT", e.CDPWebSocket}, {"AGENT_BROWSER_CDP", e.CDPWebSocket}, {"BU_CDP_URL", e.CDPURL}, {"BU_CDP_WS", e.CDPWebSocket},
+		{"ONLOOKER_CDP_URL", e.CDPURL},
+		{"ONLOOKER_CDP_WS", e.CDPWebSocket},
+		{"ONLOOKER_PROXY_URL", e.ProxyURL},
+		{"ONLOOKER_CA_FILE", e.CAFile},
+		{"PLAYWRIGHT_MCP_CDP_ENDPOINT", e.CDPWebSocket},
+		{"AGENT_BROWSER_CDP", e.CDPWebSocket},
+		{"BU_CDP_URL", e.CDPURL},
+		{"BU_CDP_WS", e.CDPWebSocket},
 	}
-	// These two keep a background process for each session name. Under the default name, an agent's
+	// Playwright's CLI and agent-browser keep a background process for each session name. Under the default name, an agent's
 	// commands would reach whichever browser was opened last, which may be another run's.
 	if address, err := url.Parse(e.CDPURL); err == nil && address.Port() != "" {
 		name := "onlooker-" + address.Port()
@@ -53,16 +59,22 @@ func agentVariables(e daemon.Endpoints) []variable {
 	return slices.DeleteFunc(all, func(v variable) bool { return v.value == "" })
 }
 
-// diversions lists the inherited variables that make agent-browser 0.27 start a browser that nobody watches.
-// Version 0.41 stays with ours, but which one the agent has is not known.
+// divertingVariables make agent-browser 0.27 start a browser that nobody watches. Version 0.41 stays with
+// ours, but we cannot tell which version the agent has.
+var divertingVariables = []string{
+	"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy",
+	"AGENT_BROWSER_PROXY", "AGENT_BROWSER_EXECUTABLE_PATH", "AGENT_BROWSER_PROFILE",
+	"AGENT_BROWSER_HEADED", "AGENT_BROWSER_ARGS", "AGENT_BROWSER_USER_AGENT",
+}
+
+// diversions lists those of the divertingVariables that the agent would inherit.
 func diversions() []string {
-	return slices.DeleteFunc([]string{"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy",
-		"AGENT_BROWSER_PROXY", "AGENT_BROWSER_EXECUTABLE_PATH", "AGENT_BROWSER_PROFILE", "AGENT_BROWSER_HEADED", "AGENT_BROWSER_ARGS",
-		"AGENT_BROWSER_USER_AGENT"}, func(name string) bool { return os.Getenv(name) == "" })
+	return slices.DeleteFunc(slices.Clone(divertingVariables), func(name string) bool { return os.Getenv(name) == "" })
 }
 
 func warnOfDiversions(out *output) {
 	if names := diversions(); len(names) > 0 {
-		out.warn(fmt.Sprintf("the agent inherits %s, which can make an older agent-browser start a browser of its own, unwatched; unset that if you use it", strings.Join(names, " and ")))
+		out.warn(fmt.Sprintf("the agent inherits %s, which can make an older agent-browser start a browser "+
+			"of its own, unwatched; unset that if you use it", strings.Join(names, " and ")))
 	}
 }

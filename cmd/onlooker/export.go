@@ -25,10 +25,11 @@ func exportCommand(out *output) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "export [ID] --har FILE | --bundle FILE",
 		Short: "Hand over a session as a HAR, or with all its bodies and screenshots",
-		Long:  "A HAR opens in a browser's network panel. A bundle is a receipt with all that it names, which onlooker receipt check verifies. ID defaults to the latest.",
-		Args:  takes(0, 1),
+		Long: "A HAR opens in a browser's network panel. A bundle is a receipt with all that it names, " +
+			"which onlooker receipt check verifies. ID defaults to the latest.",
+		Args: takes(0, 1),
 		RunE: withHome(func(_ *cobra.Command, home daemon.Home, arguments []string) error {
-			if formats[0].path+formats[1].path == "" {
+			if formats[0].path == "" && formats[1].path == "" {
 				return errors.New("say what to write: --har FILE or --bundle FILE")
 			}
 			recording, err := home.Recording(optional(arguments))
@@ -40,10 +41,12 @@ func exportCommand(out *output) *cobra.Command {
 			for _, format := range formats {
 				if format.path == "" {
 					continue
-				} else if err := format.write(format.path, recording); err != nil {
+				}
+				if err := format.write(format.path, recording); err != nil {
 					return err
 				}
-				written[format.name], facts = format.path, append(facts, report.Fact{Name: format.name, Value: format.path})
+				written[format.name] = format.path
+				facts = append(facts, report.Fact{Name: format.name, Value: format.path})
 			}
 			return out.say(written, "%s", out.style.Facts(facts...))
 		}),

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,8 @@ func finishCommand(out *output) *cobra.Command {
 	c := judgingCommand(out, &flags, (*daemon.Client).Finish, &cobra.Command{
 		Use:   "finish [ID]",
 		Short: "Judge a session, close it and write its receipt",
-		Long:  "Judges a session, closes it and writes its receipt. A session under onlooker run is only checked: it closes when its agent ends." + whichSession,
+		Long: "Judges a session, closes it and writes its receipt. " +
+			"A session under onlooker run is only checked: it closes when its agent ends." + whichSession,
 	})
 	flags.addReceipt(c)
 	return c
@@ -44,15 +46,22 @@ func judgingCommand(out *output, flags *termFlags, judge judgeCall, c *cobra.Com
 		}
 		request.Attended = out.errStyle.Width > 0
 		request.Session, request.Env = info.ID, daemon.Environment(info.Environment)
-		if request.Receipt, request.SigningKey, err = flags.signing(); err != nil {
-			return err
-		}
-		client, err := daemon.DialSession(home, info)
-		client, release, err := orEmbedded(out, home, client, err, func(*daemon.Host) error { return nil })
+		request.Receipt, request.SigningKey, err = flags.signing()
 		if err != nil {
 			return err
 		}
-		defer release()
+		client, err := daemon.DialSession(home, info)
+		if errors.Is(err, daemon.ErrNotRunning) {
+			host, err := daemon.Embed(home)
+			if err != nil {
+				return err
+			}
+			defer host.Close()
+			client = host.Client()
+		} else if err != nil {
+			return err
+		}
+		client.OnProgress = out.progress
 		outcome, err := judge(client, c.Context(), request)
 		if err != nil {
 			return err

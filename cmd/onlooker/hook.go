@@ -39,7 +39,8 @@ the agent back three times at most. With no session or no daemon, the agent may 
 			}
 			// Whatever goes wrong here, the agent gets an answer.
 			ruling, err := askToStop(c.Context(), event)
-			if err != nil && !errors.Is(err, daemon.ErrNoSession) && !errors.Is(err, daemon.ErrNotRunning) {
+			nothingToJudge := errors.Is(err, daemon.ErrNoSession) || errors.Is(err, daemon.ErrNotRunning)
+			if err != nil && !nothingToJudge {
 				out.warn("the session was not judged: " + err.Error())
 			}
 			out.wroteJSON = true

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -71,107 +70,26 @@ is open, it shows the daemon's history instead. With --follow, --json prints one
 	return c
 }
 
+// recording picks what to show: a session, or else a stretch of the daemon's history.
 func (f *logFlags) recording(home daemon.Home, id string) (*daemon.Recording, error) {
 	const lately, always = time.Minute, 100 * 365 * 24 * time.Hour
-	if id != "" && f.since != 0 {
+	switch {
+	case id != "" && f.since != 0:
 		return nil, errors.New("give a session's ID or --since, not both")
-	} else if f.since != 0 {
+	case f.since != 0:
 		return home.Recent(f.since)
+	case id != "":
+		return home.Recording(id)
 	}
-	latest, err := home.Session(id)
-	if _, dialErr := daemon.Dial(home); id == "" && f.follow && dialErr == nil && latest.State != daemon.StateOpen {
+	latest, err := home.Session("")
+	betweenSessions := daemonRuns(home) && latest.State != daemon.StateOpen
+	if f.follow && betweenSessions {
 		return home.Recent(lately)
-	} else if id == "" && errors.Is(err, daemon.ErrNoSession) {
+	}
+	if errors.Is(err, daemon.ErrNoSession) {
 		if recent, err := home.Recent(always); err == nil {
 			return recent, nil
 		}
 	}
-	return home.Recording(id)
-}
-
-// follower prints entries as they become final, folding as it goes.
-type follower struct {
-	out    *output
-	filter report.Filter
-	bodies evidence.Bodies
-	// window holds the latest records, so that the two witnesses' accounts can still be joined.
-	window  []evidence.Record
-	printed map[uint64]bool
-	last    report.Entry
-	// held is how many repeats of last have yet to be shown.
-	held int
-}
-
-const followWindow = 5000
-
-func followLog(c *cobra.Command, out *output, recording *daemon.Recording, filter report.Filter) error {
-	ctx, stop := interruptible(c)
-	defer stop()
-	f := &follower{out: out, filter: filter, bodies: recording.Bodies, printed: map[uint64]bool{}}
-	f.take(recording.Stretch.Records)
-	err := recording.Follow(ctx, f.take)
-	f.print(true)
-	f.endFold()
-	return err
-}
-
-func (f *follower) take(records []evidence.Record) {
-	f.window = append(f.window, records...)
-	f.print(false)
-	if extra := len(f.window) - followWindow; extra > 0 {
-		// A request that is still waiting is shown before it leaves the window.
-		for _, e := range report.Entries(evidence.Join(f.window), f.bodies) {
-			if e.N < f.window[extra].N && !f.printed[e.N] {
-				f.show(e)
-			}
-		}
-		for _, r := range f.window[:extra] {
-			delete(f.printed, r.N)
-		}
-		f.window = slices.Clone(f.window[extra:])
-	}
-}
-
-func (f *follower) print(pendingToo bool) {
-	for _, e := range report.Entries(evidence.Join(f.window), f.bodies) {
-		if !f.printed[e.N] && (pendingToo || !e.Pending) {
-			f.show(e)
-		}
-	}
-}
-
-func (f *follower) show(e report.Entry) {
-	f.printed[e.N] = true
-	switch {
-	case !f.filter.Keeps(e) && !e.Failed:
-	case !f.filter.Keeps(e):
-		f.endFold()
-	case e.Repeats(f.last) && f.out.style.Width > 0 && !f.out.json:
-		f.last.Count = max(f.last.Count, 1) + 1
-		f.out.printf("\x1b[1F\x1b[K%s\n", f.out.style.Entry(f.last))
-	case e.Repeats(f.last):
-		f.held++
-	default:
-		f.endFold()
-		f.last = e
-		f.write(e)
-	}
-}
-
-// endFold prints the count of a run of repeats, where a line cannot be rewritten.
-func (f *follower) endFold() {
-	if f.held > 0 {
-		f.last.Count = f.held + 1
-		f.write(f.last)
-	}
-	f.last, f.held = report.Entry{}, 0
-}
-
-func (f *follower) write(e report.Entry) {
-	if f.out.json {
-		f.out.wroteJSON = true
-		_ = json.NewEncoder(f.out.stdout).Encode(e)
-	} else {
-		f.out.printf("%s\n", f.out.style.Entry(e))
-	}
+	return home.Recording("")
 }

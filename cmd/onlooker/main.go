@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"syscall"
 
@@ -87,60 +86,22 @@ Exit codes: 0 verified, 1 failed, 2 wrong usage or set-up, 3 inconclusive, 4 uns
 		Version:       daemon.Version,
 	}
 	root.PersistentFlags().BoolVar(&out.json, "json", false, "print one JSON value and nothing else")
-	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, c.CommandPath())
+	})
 	cobra.EnableCommandSorting = false
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Judge a task:", []*cobra.Command{demoCommand(out), runCommand(out), startCommand(out), checkCommand(out), finishCommand(out), verifyCommand(out)}},
-		{"Read what happened:", []*cobra.Command{uiCommand(out), sessionsCommand(out), logCommand(out), exportCommand(out), receiptCommand(out), policyCommand(out)}},
-		{"Plug into an agent:", []*cobra.Command{setupCommand(out), mcpCommand(out), hookCommand(out)}},
-		{"Keep a witness running:", []*cobra.Command{daemonCommand(out), statusCommand(out), stopCommand(out), envCommand(out), serviceCommand(out), doctorCommand(out)}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, command := range group.commands {
-			command.GroupID = group.title
+	section := func(title string, makers ...func(*output) *cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, makeCommand := range makers {
+			command := makeCommand(out)
+			command.GroupID = title
 			root.AddCommand(command)
 		}
 	}
+	section("Judge a task:", demoCommand, runCommand, startCommand, checkCommand, finishCommand, verifyCommand)
+	section("Read what happened:", uiCommand, sessionsCommand, logCommand, exportCommand, receiptCommand, policyCommand)
+	section("Plug into an agent:", setupCommand, mcpCommand, hookCommand)
+	section("Keep a witness running:", daemonCommand, statusCommand, stopCommand, envCommand, serviceCommand, doctorCommand)
 	root.AddCommand(versionCommand(out), manualCommand(out))
 	return root
-}
-
-// group makes a command that only holds others. Unlike cobra's default, a mistyped one is an error.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	c := &cobra.Command{Use: use, Short: short, RunE: func(c *cobra.Command, arguments []string) error {
-		if len(arguments) == 0 {
-			return fmt.Errorf("%s needs a command; see %s --help", c.CommandPath(), c.CommandPath())
-		}
-		return fmt.Errorf("%s has no command %q; see %s --help", c.CommandPath(), arguments[0], c.CommandPath())
-	}}
-	c.AddCommand(commands...)
-	return c
-}
-
-// takes bounds the number of a command's arguments.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(c *cobra.Command, arguments []string) error {
-		if len(arguments) < least || len(arguments) > most {
-			return fmt.Errorf("usage: %s", c.UseLine())
-		}
-		return nil
-	}
-}
-
-// optional returns a command's one argument, which may have been left out.
-func optional(arguments []string) string {
-	if len(arguments) > 0 {
-		return arguments[0]
-	}
-	return ""
-}
-
-// interruptible returns a context that ends at the first interrupt. A second one ends the process.
-func interruptible(c *cobra.Command) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
 }

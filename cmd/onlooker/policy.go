@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,66 +15,17 @@ import (
 )
 
 func policyCommand(out *output) *cobra.Command {
-	return group("policy", "Validate, draft and test policies", policyCheckCommand(out), policyDraftCommand(out), policyTestCommand(out))
-}
-
-// recordingFlags name the recording that a policy is worked on with, and the variables for that policy.
-type recordingFlags struct {
-	termFlags
-	har string
-}
-
-func (f *recordingFlags) addHAR(c *cobra.Command) {
-	c.Flags().StringVar(&f.har, "har", "", "use this HAR `file` in place of a session")
-}
-
-func (f *recordingFlags) recording(home daemon.Home, id string) (*daemon.Recording, error) {
-	if f.har == "" {
-		return home.Recording(id)
-	} else if id != "" {
-		return nil, errors.New("give a session's ID or --har, not both")
-	}
-	imported, err := importHAR(home, f.har, daemon.Verification{})
-	if err != nil {
-		return nil, err
-	}
-	return home.Recording(imported.Session)
-}
-
-// rejudge puts a policy to a recording. A variable that is not given has the value that it had then.
-func (f *recordingFlags) rejudge(home daemon.Home, name string, recording *daemon.Recording) (*daemon.Rejudged, error) {
-	given, err := assignments("--var", f.vars)
-	if err != nil {
-		return nil, err
-	}
-	file, err := home.ReadPolicy(name)
-	if err != nil {
-		return nil, err
-	}
-	then := evidence.Join(recording.Stretch.Records)
-	terms := daemon.Terms{Policy: file.Text, PolicyName: file.Path, Vars: map[string]string{}, Accept: slices.Concat(then.Session.Accept, f.accept)}
-	maps.Copy(terms.Vars, givenVars(then, recording.Bodies))
-	maps.Copy(terms.Vars, given)
-	return home.Rejudge(recording, daemon.Verification{Terms: terms})
-}
-
-// givenVars are the variables of a session that were not just its policy's defaults, which may have been edited since.
-func givenVars(history *evidence.History, bodies evidence.Bodies) map[string]string {
-	vars := maps.Clone(history.Session.Vars)
-	text, _ := history.Session.Policy.Load(bodies)
-	if bare, err := policy.Parse("", text, policy.Options{Unbound: true}); err == nil {
-		defaults := bare.Vars()
-		maps.DeleteFunc(vars, func(name, value string) bool { was, has := defaults[name]; return has && was == value })
-	}
-	return vars
+	return group("policy", "Validate, draft and test policies",
+		policyCheckCommand(out), policyDraftCommand(out), policyTestCommand(out))
 }
 
 func policyDraftCommand(out *output) *cobra.Command {
 	var flags recordingFlags
 	c := &cobra.Command{
-		Use:     "draft [ID]",
-		Short:   "Print a policy drafted from one good run",
-		Long:    "Prints a policy that a repeat of a recorded run should satisfy. ID defaults to the latest session. No model is involved.",
+		Use:   "draft [ID]",
+		Short: "Print a policy drafted from one good run",
+		Long: "Prints a policy that a repeat of a recorded run should satisfy. " +
+			"ID defaults to the latest session. No model is involved.",
 		Example: "  onlooker run -- node my-agent.js\n  onlooker policy draft > order.toml",
 		Args:    takes(0, 1),
 		RunE: withHome(func(_ *cobra.Command, home daemon.Home, arguments []string) error {
@@ -117,12 +66,18 @@ policy catches them all, and 1 if it still verifies some. ID defaults to the lat
 			if err != nil {
 				return err
 			}
-			missed := slices.DeleteFunc(slices.Clone(spoilings), func(s draft.Spoiling) bool { return s.Verdict != policy.Verified })
-			if err := out.say(map[string]any{"session": recording.Info.ID, "spoilings": spoilings, "missed": len(missed)},
-				"%s", describeSpoilings(out.style, spoilings, len(missed))); err != nil || len(missed) == 0 {
-				return err
+			missed := 0
+			for _, s := range spoilings {
+				if s.Verdict == policy.Verified {
+					missed++
+				}
 			}
-			return exitCode(exitFailed)
+			summary := map[string]any{"session": recording.Info.ID, "spoilings": spoilings, "missed": missed}
+			err = out.say(summary, "%s", describeSpoilings(out.style, spoilings, missed))
+			if err == nil && missed > 0 {
+				return exitCode(exitFailed)
+			}
+			return err
 		}),
 	}
 	flags.addVars(c)
@@ -139,7 +94,8 @@ func describeSpoilings(style report.Style, spoilings []draft.Spoiling, missed in
 				style.Faint(strings.TrimSuffix(string(s.Verdict)+": "+report.Plain(s.CaughtBy), ": ")))
 			continue
 		}
-		fmt.Fprintf(&text, "  %s %s  %s\n", style.Verdict(policy.Failed, "✗"), report.Plain(s.Description), style.Verdict(policy.Failed, "still verified"))
+		fmt.Fprintf(&text, "  %s %s  %s\n", style.Verdict(policy.Failed, "✗"), report.Plain(s.Description),
+			style.Verdict(policy.Failed, "still verified"))
 		for _, fix := range s.Fixes {
 			if !slices.Contains(fixes, fix) {
 				fixes = append(fixes, fix)

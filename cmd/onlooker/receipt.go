@@ -18,7 +18,8 @@ import (
 )
 
 func receiptCommand(out *output) *cobra.Command {
-	return group("receipt", "Check and show receipts, offline", receiptCheckCommand(out), receiptShowCommand(out), receiptKeygenCommand(out))
+	return group("receipt", "Check and show receipts, offline",
+		receiptCheckCommand(out), receiptShowCommand(out), receiptKeygenCommand(out))
 }
 
 // checkedReceipt is a receipt's JSON.
@@ -40,10 +41,11 @@ func (t *trustFlag) add(c *cobra.Command) {
 // open checks a receipt. Under --json an unsound one is described there too.
 func (t trustFlag) open(out *output, path string) (*receipts.Receipt, checkedReceipt, error) {
 	for i, id := range t {
-		var err error
-		if t[i], err = receipts.ParseKeyID(id); err != nil {
+		keyID, err := receipts.ParseKeyID(id)
+		if err != nil {
 			return nil, checkedReceipt{}, fmt.Errorf("--trust: %w", err)
 		}
+		t[i] = keyID
 	}
 	r, err := receipts.CheckFile(path, t...)
 	fault, unsound := errors.AsType[*receipts.Error](err)
@@ -59,7 +61,9 @@ func (t trustFlag) open(out *output, path string) (*receipts.Receipt, checkedRec
 	} else if err != nil {
 		return nil, checkedReceipt{}, err
 	}
-	return r, checkedReceipt{Result: *r.Result, Facts: r.Facts, Sound: true, Signer: r.Signer, Trusted: len(t) > 0, Receipt: path}, nil
+	return r, checkedReceipt{
+		Result: *r.Result, Facts: r.Facts, Sound: true, Signer: r.Signer, Trusted: len(t) > 0, Receipt: path,
+	}, nil
 }
 
 func receiptCheckCommand(out *output) *cobra.Command {
@@ -78,12 +82,14 @@ func receiptCheckCommand(out *output) *cobra.Command {
 			if !checked.Trusted {
 				signer = r.Signer + " (any key passes without --trust)"
 			}
-			if err := out.say(checked, "%s\n%s", out.style.Result(r.Result), out.style.Facts(
-				report.Fact{Name: "sound", Value: fmt.Sprintf("the signature and the chain of %d records hold, and they give this verdict", len(r.Stretch.Records))},
-				report.Fact{Name: "signed by", Value: signer})); err != nil || r.Result.Verdict == policy.Verified {
-				return err
+			records := len(r.Stretch.Records)
+			sound := fmt.Sprintf("the signature and the chain of %d records hold, and they give this verdict", records)
+			facts := out.style.Facts(report.Fact{Name: "sound", Value: sound}, report.Fact{Name: "signed by", Value: signer})
+			err = out.say(checked, "%s\n%s", out.style.Result(r.Result), facts)
+			if err == nil && r.Result.Verdict != policy.Verified {
+				return exitCode(exitFailed)
 			}
-			return exitCode(exitFailed)
+			return err
 		},
 	}
 	trust.add(c)
@@ -137,7 +143,10 @@ to ONLOOKER_SIGNING_KEY, then to onlooker's own key. A key that exists is never 
 		Args: takes(0, 1),
 		RunE: withHome(func(_ *cobra.Command, home daemon.Home, arguments []string) error {
 			path := cmp.Or(optional(arguments), os.Getenv(signingKeyVariable), home.SigningKeyFile())
-			_, missing := os.Stat(path)
+			did := "Kept the key in"
+			if _, err := os.Stat(path); err != nil {
+				did = "Wrote a new key to"
+			}
 			text, err := daemon.SigningKeyAt(path)
 			if err != nil {
 				return err
@@ -147,7 +156,7 @@ to ONLOOKER_SIGNING_KEY, then to onlooker's own key. A key that exists is never 
 				return fmt.Errorf("%s exists, and %w; choose another file", path, err)
 			}
 			if !out.json {
-				fmt.Fprintln(out.stderr, map[bool]string{true: "Wrote a new key to", false: "Kept the key in"}[missing != nil], tilde(path))
+				fmt.Fprintln(out.stderr, did, tilde(path))
 			}
 			return out.say(map[string]string{"key": key.ID(), "file": path}, "%s\n", key.ID())
 		}),

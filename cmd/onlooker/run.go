@@ -37,7 +37,8 @@ With no policy it only records, and exits as the command did.`,
 
 func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags, ui bool, command []string) error {
 	if len(command) == 0 {
-		return errors.New("there is no agent to run; put its command after --, as in onlooker run --policy order.toml -- node my-agent.js")
+		return errors.New("there is no agent to run; put its command after --, " +
+			"as in onlooker run --policy order.toml -- node my-agent.js")
 	} else if c.Flags().Changed("policy") && flags.policy == "" {
 		return errors.New("--policy is empty; name a file, or leave the flag out to only record")
 	}
@@ -46,11 +47,13 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 		return err
 	}
 	if _, err := exec.LookPath(command[0]); err != nil {
-		return fmt.Errorf("the agent's command %q cannot be run: %w; check its spelling and your PATH", command[0], errors.Unwrap(err))
+		const remedy = "check its spelling and your PATH"
+		return fmt.Errorf("the agent's command %q cannot be run: %w; %s", command[0], errors.Unwrap(err), remedy)
 	}
 	signals := catchSignals()
 	defer signals.stop()
-	client, address, release, err := connectWithUI(c.Context(), out, home, ui || pinned != nil && pinned.NeedsPerson())
+	needsPerson := pinned != nil && pinned.NeedsPerson()
+	client, address, release, err := connectWithUI(c.Context(), out, home, ui || needsPerson)
 	if err != nil {
 		return err
 	}
@@ -69,18 +72,8 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 		openInBrowser(address)
 	}
 
-	agent := exec.Command(command[0], command[1:]...)
-	agent.Stdin, agent.Stdout, agent.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if out.json {
-		agent.Stdout = os.Stderr
-	}
-	// The agent is given neither the key that signs its receipt nor another session's address.
-	agent.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, signingKeyVariable+"=") })
-	for _, v := range append(agentVariables(run.Endpoints), variable{"ONLOOKER_SESSION", run.Session}) {
-		agent.Env = append(agent.Env, v.name+"="+v.value)
-	}
-	ended, startErr := supervise(agent, signals)
-	// Only after judging: the command may have started the very server that is read back.
+	ended, startErr := supervise(agentProcess(out, command, run.Session, run.Endpoints), signals)
+	// The agent's processes are ended only after judging, since one of them may be the server that is read back.
 	defer ended.clearUp()
 	if startErr != nil {
 		ended.reason = "the agent did not start: " + startErr.Error()
@@ -91,9 +84,10 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 	}
 	var outcome *daemon.Outcome
 	var finishErr error
-	if !signals.await(func() {
-		outcome, finishErr = run.Finish(daemon.Judging{Attended: ui || out.errStyle.Width > 0, StopReason: ended.reason, Command: command, Exit: &ended.code})
-	}) {
+	attended := ui || out.errStyle.Width > 0
+	judging := daemon.Judging{Attended: attended, StopReason: ended.reason, Command: command, Exit: &ended.code}
+	judged := signals.await(func() { outcome, finishErr = run.Finish(judging) })
+	if !judged {
 		out.warn("interrupted before the verdict; onlooker sessions shows what became of " + run.Session)
 		if !signals.await(release) {
 			release = func() {} // interrupted again, so not even the browser's removal is waited for
@@ -101,14 +95,15 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 		return exitCode(exitInterrupted)
 	}
 	if startErr != nil {
-		return fmt.Errorf("the agent's command %q did not start: %w; if it is a script, begin it with a #! line", command[0], startErr)
+		const remedy = "if it is a script, begin it with a #! line"
+		return fmt.Errorf("the agent's command %q did not start: %w; %s", command[0], startErr, remedy)
 	} else if finishErr != nil {
 		return fmt.Errorf("%w: onlooker finish %s", finishErr, run.Session)
 	}
 	if pinned != nil {
 		return out.outcome(outcome)
 	}
-	// The agent's output is the command's own here, and ours must not get into a pipe with it.
+	// Without a policy, standard output is the agent's alone, so that it can be piped. Our summary goes to standard error.
 	if !out.json {
 		out.stdout, out.style = out.stderr, out.errStyle
 	}
@@ -116,4 +111,20 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 		return err
 	}
 	return exitCode(ended.code)
+}
+
+// agentProcess prepares the agent's command, with the addresses of this run in its environment.
+func agentProcess(out *output, command []string, session string, endpoints daemon.Endpoints) *exec.Cmd {
+	agent := exec.Command(command[0], command[1:]...)
+	agent.Stdin, agent.Stdout, agent.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if out.json {
+		agent.Stdout = os.Stderr
+	}
+	// The agent is given neither the key that signs its receipt nor another session's address.
+	namesKey := func(entry string) bool { return strings.HasPrefix(entry, signingKeyVariable+"=") }
+	agent.Env = slices.DeleteFunc(os.Environ(), namesKey)
+	for _, v := range append(agentVariables(endpoints), variable{"ONLOOKER_SESSION", session}) {
+		agent.Env = append(agent.Env, v.name+"="+v.value)
+	}
+	return agent
 }

@@ -21,8 +21,8 @@ func serviceCommand(out *output) *cobra.Command {
 			if onlyPrint {
 				return out.say(map[string]string{"file": s.Path, "definition": s.Definition}, "%s", s.Definition)
 			}
-			// The manager would report success, and the service's daemon then give way to this one.
-			if _, err := daemon.Dial(home); err == nil && !s.Installed() {
+			// The service's daemon would exit because another is running, and the manager would still report success.
+			if daemonRuns(home) && !s.Installed() {
 				return fmt.Errorf("%w outside the service; end it with onlooker stop, then try again", daemon.ErrRunning)
 			}
 			if err := s.Install(); err != nil {

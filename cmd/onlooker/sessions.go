@@ -29,8 +29,10 @@ func sessionsCommand(out *output) *cobra.Command {
 					verdict, s.Verdict = "recorded", ""
 				}
 				padding := strings.Repeat(" ", len("inconclusive")-len(verdict))
-				out.printf("%s  %s  %s%s  %s\n", s.ID, s.Started.Local().Format("2006-01-02 15:04"), out.style.Verdict(s.Verdict, verdict), padding,
-					report.Cut(report.Plain(cmp.Or(s.Task, s.Policy)), out.style.Width-51))
+				const taskColumn = 51
+				started := s.Started.Local().Format("2006-01-02 15:04")
+				task := report.Cut(report.Plain(cmp.Or(s.Task, s.Policy)), out.style.Width-taskColumn)
+				out.printf("%s  %s  %s%s  %s\n", s.ID, started, out.style.Verdict(s.Verdict, verdict), padding, task)
 			}
 			return nil
 		}),

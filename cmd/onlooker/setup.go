@@ -14,12 +14,16 @@ import (
 	"onlooker/daemon"
 )
 
+// agentPrograms are the commands that start each agent.
+var agentPrograms = map[string]string{hook.Claude: "claude", hook.Codex: "codex", hook.Cursor: "cursor-agent"}
+
 func setupCommand(out *output) *cobra.Command {
 	var write bool
 	c := &cobra.Command{
-		Use:       "setup " + strings.Join(hook.Agents, "|"),
-		Short:     "Add the stop hook and the MCP server to an agent's configuration in this folder",
-		Long:      "Shows the change to the agent's configuration in this folder. With --write it merges it in and keeps everything else. It is safe to repeat.",
+		Use:   "setup " + strings.Join(hook.Agents, "|"),
+		Short: "Add the stop hook and the MCP server to an agent's configuration in this folder",
+		Long: "Shows the change to the agent's configuration in this folder. " +
+			"With --write it merges it in and keeps everything else. It is safe to repeat.",
 		Args:      takes(1, 1),
 		ValidArgs: hook.Agents,
 		RunE: func(_ *cobra.Command, arguments []string) error {
@@ -45,7 +49,7 @@ func setupCommand(out *output) *cobra.Command {
 				}
 			}
 			if pending && write {
-				text += "Written. Start the agent with: onlooker run --policy FILE -- " + map[string]string{hook.Claude: "claude", hook.Codex: "codex", hook.Cursor: "cursor-agent"}[arguments[0]] + "\n"
+				text += "Written. Start the agent with: onlooker run --policy FILE -- " + agentPrograms[arguments[0]] + "\n"
 			} else if pending {
 				text += "Nothing was changed. Add --write to merge this in.\n"
 			}
@@ -56,7 +60,8 @@ func setupCommand(out *output) *cobra.Command {
 	return c
 }
 
-// ownName is "onlooker" if that finds this program, which suits a file that a team shares, and else its path.
+// ownName says how the agent should run this program. That is "onlooker" if PATH finds it, which suits a file
+// that a team shares, and otherwise its full path.
 func ownName() (string, error) {
 	self, err := os.Executable()
 	if err != nil {

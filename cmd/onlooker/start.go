@@ -18,7 +18,8 @@ func startCommand(out *output) *cobra.Command {
 		Args:    takes(0, 0),
 		RunE: withHome(func(c *cobra.Command, home daemon.Home, _ []string) error {
 			if flags.policy == "" {
-				return errors.New("start needs --policy; the daemon records without one already, and onlooker log --follow shows that")
+				return errors.New("start needs --policy; the daemon records without one already, " +
+					"and onlooker log --follow shows that")
 			}
 			terms, _, err := flags.terms(c.Context(), out, home)
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +28,11 @@ func statusCommand(out *output) *cobra.Command {
 	}
 }
 
+func daemonRuns(home daemon.Home) bool {
+	_, err := daemon.Dial(home)
+	return err == nil
+}
+
 func daemonStatus(c *cobra.Command, home daemon.Home) (*daemon.Status, error) {
 	client, err := daemon.Dial(home)
 	if err != nil {
@@ -40,8 +46,9 @@ func showStatus(c *cobra.Command, out *output, home daemon.Home) error {
 	if err != nil {
 		return err
 	}
+	since := s.Since.Local().Format(time.DateTime)
 	facts := []report.Fact{
-		{Name: "daemon", Value: fmt.Sprintf("onlooker %s, pid %d, since %s", s.Version, s.PID, s.Since.Local().Format("2006-01-02 15:04:05"))},
+		{Name: "daemon", Value: fmt.Sprintf("onlooker %s, pid %d, since %s", s.Version, s.PID, since)},
 		{Name: "proxy", Value: s.ProxyURL},
 	}
 	add := func(name, value string) {
@@ -57,7 +64,8 @@ func showStatus(c *cobra.Command, out *output, home daemon.Home) error {
 	var names []string
 	var troubles string
 	for _, file := range append([]daemon.FileStatus{s.Config}, s.Policies...) {
-		if names = append(names, file.Name); file.Error != "" && file.Digest != "" {
+		names = append(names, file.Name)
+		if file.Error != "" && file.Digest != "" {
 			troubles += fmt.Sprintf("\n%s is broken, so its last good version is in use:\n%s\n", file.Name, file.Error)
 		} else if file.Error != "" {
 			troubles += fmt.Sprintf("\n%s is broken:\n%s\n", file.Name, file.Error)

@@ -18,9 +18,11 @@ func stopCommand(out *output) *cobra.Command {
 			client, err := daemon.Dial(home)
 			if errors.Is(err, daemon.ErrNotRunning) {
 				return out.say(map[string]bool{"stopped": false}, "No daemon was running.\n")
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
-			} else if err := client.Stop(c.Context()); err != nil {
+			}
+			if err := client.Stop(c.Context()); err != nil {
 				return err
 			}
 			return out.say(map[string]bool{"stopped": true}, "The daemon has stopped.\n")

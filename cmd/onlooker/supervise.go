@@ -12,40 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// signalBase plus a signal's number is the status that a shell gives a command that it ended.
-const signalBase = 128
-
-// signals are those that would end us, and are meant for the agent while it runs.
-type signals chan os.Signal
-
-func catchSignals() signals {
-	s := make(signals, 8)
-	signal.Notify(s, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
-	return s
-}
-
-func (s signals) stop() { signal.Stop(s) }
-
-// await does some work, and reports false if a person who would not wait for it interrupts. A signal
-// that comes at once is the one that ended the agent, sent again.
-func (s signals) await(work func()) bool {
-	began, done := time.Now(), make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	for {
-		select {
-		case <-done:
-			return true
-		case received := <-s:
-			if received == syscall.SIGINT && time.Since(began) > time.Second {
-				return false
-			}
-		}
-	}
-}
-
 // ending is how the agent's command ended.
 type ending struct {
 	code   int
@@ -108,7 +74,8 @@ func supervise(agent *exec.Cmd, incoming signals) (*ending, error) {
 			if _, err := syscall.Wait4(group, &status, syscall.WUNTRACED, nil); errors.Is(err, syscall.EINTR) {
 				continue
 			}
-			if changes <- status; !status.Stopped() {
+			changes <- status
+			if !status.Stopped() {
 				return
 			}
 		}
@@ -126,9 +93,11 @@ func supervise(agent *exec.Cmd, incoming signals) (*ending, error) {
 		case status := <-changes:
 			switch {
 			case status.Signaled():
-				return &ending{signalBase + int(status.Signal()), "the agent was ended by " + unix.SignalName(status.Signal()), group}, nil
+				reason := "the agent was ended by " + unix.SignalName(status.Signal())
+				return &ending{code: signalBase + int(status.Signal()), reason: reason, group: group}, nil
 			case !status.Stopped():
-				return &ending{status.ExitStatus(), fmt.Sprintf("the agent exited with status %d", status.ExitStatus()), group}, nil
+				reason := fmt.Sprintf("the agent exited with status %d", status.ExitStatus())
+				return &ending{code: status.ExitStatus(), reason: reason, group: group}, nil
 			case status.StopSignal() != syscall.SIGSTOP && tty.fd >= 0: // Ctrl-Z suspends the whole job, as the shell expects
 				tty.pass(group, ours)
 				_ = syscall.Kill(0, syscall.SIGTSTP)

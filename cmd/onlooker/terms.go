@@ -52,13 +52,20 @@ func (f *termFlags) addBrowser(c *cobra.Command) {
 // terms reads all that the flags name, so that every fault is found before anything starts.
 func (f *termFlags) terms(ctx context.Context, out *output, home daemon.Home) (t daemon.Terms, p *policy.Policy, err error) {
 	t.Accept, t.Headless, t.Diversions = f.accept, f.headless, diversions()
-	if t.Vars, err = assignments("--var", f.vars); err != nil {
+	t.Vars, err = assignments("--var", f.vars)
+	if err != nil {
 		return t, nil, err
-	} else if t.Labels, err = assignments("--label", f.labels); err != nil {
+	}
+	t.Labels, err = assignments("--label", f.labels)
+	if err != nil {
 		return t, nil, err
-	} else if t.Receipt, t.SigningKey, err = f.signing(); err != nil {
+	}
+	t.Receipt, t.SigningKey, err = f.signing()
+	if err != nil {
 		return t, nil, err
-	} else if t.Identity, err = readStorageState(f.storageState); err != nil || f.policy == "" {
+	}
+	t.Identity, err = readStorageState(f.storageState)
+	if err != nil || f.policy == "" {
 		return t, nil, err
 	}
 	file, err := home.FindPolicy(ctx, f.policy)
@@ -67,7 +74,8 @@ func (f *termFlags) terms(ctx context.Context, out *output, home daemon.Home) (t
 	} else if file.Stale != "" {
 		out.warn("using the last good version of the policy, because the file is broken now:\n" + file.Stale)
 	}
-	if p, err = policy.Parse(file.Path, file.Text, policy.Options{Vars: t.Vars, Accept: t.Accept}); err != nil {
+	p, err = policy.Parse(file.Path, file.Text, policy.Options{Vars: t.Vars, Accept: t.Accept})
+	if err != nil {
 		return t, nil, err
 	}
 	for _, warning := range p.Warnings() {
@@ -77,24 +85,39 @@ func (f *termFlags) terms(ctx context.Context, out *output, home daemon.Home) (t
 	return t, p, nil
 }
 
+// signing returns where the receipt goes and the key that signs it. Either is empty if the default is wanted.
 func (f *termFlags) signing() (receipt string, key []byte, err error) {
+	if strings.HasSuffix(f.receipt, "/") {
+		return "", nil, fmt.Errorf("--receipt takes a file, and %s names a folder", f.receipt)
+	}
 	if f.receipt != "" {
-		if strings.HasSuffix(f.receipt, "/") {
-			return "", nil, fmt.Errorf("--receipt takes a file, and %s names a folder", f.receipt)
-		} else if receipt, err = filepath.Abs(f.receipt); err != nil {
+		receipt, err = filepath.Abs(f.receipt)
+		if err != nil {
 			return "", nil, err
 		}
 	}
-	if path := os.Getenv(signingKeyVariable); path != "" {
-		if strings.Contains(path, "PRIVATE KEY") {
-			return "", nil, fmt.Errorf("%s must name a file, not hold the key itself", signingKeyVariable)
-		} else if key, err = readSmall(path); err != nil {
-			return "", nil, fmt.Errorf("%s names a key that cannot be read: %w; make one with onlooker receipt keygen FILE", signingKeyVariable, err)
-		} else if len(key) == 0 {
-			return "", nil, fmt.Errorf("%s names %s, which is empty; make a key with onlooker receipt keygen FILE", signingKeyVariable, path)
-		}
+	key, err = signingKey()
+	return receipt, key, err
+}
+
+// signingKey reads the key that the environment names, if it names one.
+func signingKey() ([]byte, error) {
+	path := os.Getenv(signingKeyVariable)
+	if path == "" {
+		return nil, nil
 	}
-	return receipt, key, nil
+	if strings.Contains(path, "PRIVATE KEY") {
+		return nil, fmt.Errorf("%s must name a file, not hold the key itself", signingKeyVariable)
+	}
+	const keygen = "onlooker receipt keygen FILE"
+	key, err := readSmall(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s names a key that cannot be read: %w; make one with %s", signingKeyVariable, err, keygen)
+	}
+	if len(key) == 0 {
+		return nil, fmt.Errorf("%s names %s, which is empty; make a key with %s", signingKeyVariable, path, keygen)
+	}
+	return key, nil
 }
 
 func assignments(flag string, pairs []string) (map[string]string, error) {
@@ -136,36 +159,10 @@ func readStorageState(path string) (*witness.Identity, error) {
 	err = json.Unmarshal(data, &identity)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, fmt.Errorf("%s:%d: this is not JSON; %s", path, strings.Count(string(data[:syntax.Offset]), "\n")+1, remedy)
-	} else if err != nil || identity.Cookies == nil && identity.Origins == nil {
+	}
+	hasNeitherList := identity.Cookies == nil && identity.Origins == nil
+	if err != nil || hasNeitherList {
 		return nil, fmt.Errorf("%s is not a storage state, which has a list of cookies and one of origins; %s", path, remedy)
 	}
 	return &identity, nil
-}
-
-// orEmbedded takes the result of dialling, and if no daemon runs starts a host inside this process, which prepare sees first.
-func orEmbedded(out *output, home daemon.Home, client *daemon.Client, err error, prepare func(*daemon.Host) error) (*daemon.Client, func(), error) {
-	release := func() {}
-	if errors.Is(err, daemon.ErrNotRunning) {
-		var host *daemon.Host
-		if host, err = daemon.Embed(home); err == nil {
-			client, release, err = host.Client(), host.Close, prepare(host)
-		}
-	}
-	if err != nil {
-		release()
-		return nil, nil, err
-	}
-	client.OnProgress = out.progress
-	return client, release, nil
-}
-
-// withHome adapts a command that needs the home.
-func withHome(run func(c *cobra.Command, home daemon.Home, arguments []string) error) func(*cobra.Command, []string) error {
-	return func(c *cobra.Command, arguments []string) error {
-		home, err := daemon.FindHome()
-		if err != nil {
-			return err
-		}
-		return run(c, home, arguments)
-	}
 }

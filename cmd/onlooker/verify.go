@@ -7,32 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"onlooker/daemon"
 	"onlooker/internal/har"
-	"onlooker/internal/tomldoc"
 )
-
-// duration is a flag that takes seconds or a duration.
-type duration time.Duration
-
-func (d *duration) Type() string { return "duration" }
-
-func (d *duration) String() string {
-	if *d == 0 {
-		return ""
-	}
-	return time.Duration(*d).String()
-}
-
-func (d *duration) Set(text string) error {
-	parsed, err := tomldoc.ParseDuration(text)
-	*d = duration(parsed)
-	return err
-}
 
 type verifyFlags struct {
 	termFlags
@@ -48,7 +28,8 @@ func verifyCommand(out *output) *cobra.Command {
 		Long: `Takes one source (--url, --cdp, --since, --session or --har) and criteria: --policy, or --expect flags.
 What onlooker did not see is inconclusive, never "no errors".`,
 		Example: `  onlooker verify --url http://127.0.0.1:8080/orders/4817 --expect-text Ready
-  onlooker verify --cdp http://127.0.0.1:9222 --watch 30 --expect-request "POST /orders/*" --expect-readback /api/orders/4817=Ready
+  onlooker verify --cdp http://127.0.0.1:9222 --watch 30 \
+    --expect-request "POST /orders/*" --expect-readback /api/orders/4817=Ready
   onlooker verify --since 10m --expect-no-errors`,
 		Args: takes(0, 0),
 		RunE: withHome(func(c *cobra.Command, home daemon.Home, _ []string) (err error) {
@@ -57,7 +38,8 @@ What onlooker did not see is inconclusive, never "no errors".`,
 			}
 			ctx, stop := interruptible(c)
 			defer stop()
-			if f.Terms, _, err = f.terms(ctx, out, home); err != nil {
+			f.Terms, _, err = f.terms(ctx, out, home)
+			if err != nil {
 				return err
 			}
 			outcome, err := f.verify(ctx, out, home)
@@ -94,7 +76,8 @@ var onlyWith = map[string][]string{"page": {"cdp"}, "watch": {"url", "cdp"}, "st
 var sources = []string{"url", "cdp", "since", "session", "har"}
 
 func (f *verifyFlags) validate(c *cobra.Command) error {
-	given := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return c.Flags().Lookup(name).Value.String() == "" })
+	isUnset := func(name string) bool { return c.Flags().Lookup(name).Value.String() == "" }
+	given := slices.DeleteFunc(slices.Clone(sources), isUnset)
 	if len(given) != 1 {
 		return fmt.Errorf("verify takes exactly one source: --%s", strings.Join(sources, ", --"))
 	}

@@ -16,8 +16,11 @@ func versionCommand(out *output) *cobra.Command {
 		Args:  takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			return out.say(map[string]any{"version": daemon.Version, "judge": policy.JudgeVersion, "go": runtime.Version(), "platform": platform},
-				"onlooker %s (judge %d, %s, %s)\n", daemon.Version, policy.JudgeVersion, runtime.Version(), platform)
+			versions := map[string]any{
+				"version": daemon.Version, "judge": policy.JudgeVersion, "go": runtime.Version(), "platform": platform,
+			}
+			return out.say(versions, "onlooker %s (judge %d, %s, %s)\n",
+				daemon.Version, policy.JudgeVersion, runtime.Version(), platform)
 		},
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 )
 
-// compare turns two texts into runs, so that what differs is marked and in view however far down it is.
+// compare splits two texts into runs that are alternately shared and different. The shared runs of a long text
+// are shortened, so that a difference is in view however far down it is.
 func compare(before, after section) (_, _ section) {
 	old, now := piecesOf(before.Text), piecesOf(after.Text)
 	gone, added := differences(old, now)
@@ -38,6 +39,7 @@ func piecesOf(text string) (pieces []string) {
 
 // differences returns the indexes of the pieces that only one side has.
 func differences(old, now []string) (gone, added map[int]bool) {
+	// The library compares lines and prints a unified diff, so each piece becomes a line and the hunks are read back.
 	asLines := func(pieces []string) (lines []byte) {
 		for _, piece := range pieces {
 			lines = append(append(lines, strings.TrimSuffix(piece, "\n")...), '\n')
@@ -62,6 +64,7 @@ func differences(old, now []string) (gone, added map[int]bool) {
 	return gone, added
 }
 
+// withRuns replaces a section's text with runs of its pieces, up to longestText in all.
 func (s section) withRuns(pieces []string, differs map[int]bool, fold bool) section {
 	left := longestText
 	s.Text = ""
@@ -75,7 +78,8 @@ func (s section) withRuns(pieces []string, differs map[int]bool, fold bool) sect
 			run = withoutMiddle(run)
 		}
 		if len(run) > left {
-			s.Runs, s.Note = append(s.Runs, strings.ToValidUTF8(run[:left], "")), strings.TrimSpace(onlyTheStart+" "+strings.TrimPrefix(s.Note, onlyTheStart))
+			s.Runs = append(s.Runs, strings.ToValidUTF8(run[:left], ""))
+			s.Note = strings.TrimSpace(onlyTheStart + " " + strings.TrimPrefix(s.Note, onlyTheStart))
 			break
 		}
 		s.Runs, start, left = append(s.Runs, run), end, left-len(run)
@@ -92,5 +96,6 @@ func withoutMiddle(same string) string {
 	head, tail := same[:near], same[len(same)-near:]
 	head = cmp.Or(head[:max(strings.LastIndexByte(head, '\n'), 0)], head)
 	tail = cmp.Or(tail[strings.IndexByte(tail, '\n')+1:], tail)
-	return strings.ToValidUTF8(fmt.Sprintf("%s\n\n⋯ %d bytes that are the same ⋯\n\n%s", head, len(same)-len(head)-len(tail), tail), "")
+	leftOut := len(same) - len(head) - len(tail)
+	return strings.ToValidUTF8(fmt.Sprintf("%s\n\n⋯ %d bytes that are the same ⋯\n\n%s", head, leftOut, tail), "")
 }

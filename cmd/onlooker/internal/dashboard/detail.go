@@ -2,27 +2,24 @@ package dashboard
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"onlooker/internal/webtext"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/internal/evidence"
 )
 
-// In bytes: how much of a text is shown, and how much is laid out and compared to find the part worth showing.
-const longestText, longestSource = 100_000, 4 << 20
+const (
+	// longestText is how many bytes of a text are shown.
+	longestText = 100_000
+	// longestSource is how many bytes are laid out and compared, to find the part worth showing.
+	longestSource = 4 << 20
+)
 
 // section is one part of what is known about a record.
 type section struct {
@@ -31,9 +28,12 @@ type section struct {
 	Text   string        `json:"text,omitempty"`
 	Note   string        `json:"note,omitempty"`
 	Image  string        `json:"image,omitempty"`
-	// Runs replace the text in the two sections that are shown side by side. Every second one is what the other lacks.
+	// Runs replace Text in the two sections that are shown side by side. Runs 0, 2, 4… are in both sections,
+	// and runs 1, 3, 5… only in this one.
 	Runs []string `json:"runs,omitempty"`
 }
+
+func (s section) isEmpty() bool { return len(s.Fields)+len(s.Runs) == 0 && s.Text+s.Note+s.Image == "" }
 
 // cut keeps the start of a long text, and says so.
 func (s section) cut(size int) section {
@@ -45,6 +45,7 @@ func (s section) cut(size int) section {
 
 const onlyTheStart = "This is only the start."
 
+// describer makes the sections that the page shows when a record is selected.
 type describer struct {
 	history   *evidence.History
 	bodies    evidence.Bodies
@@ -70,25 +71,33 @@ func (d *describer) describe(n uint64) (sections []section) {
 	case r.Screenshot != nil:
 		sections = []section{{Title: "Screenshot", Image: imageURL(r.Screenshot.Image, d.bodies), Note: r.Screenshot.Moment}}
 	case r.State != nil:
-		sections = []section{{Title: "Page", Fields: facts("address", r.State.URL, "title", r.State.Title)}, d.pageText("What it showed", r.State.DOM)}
+		fields := facts("address", r.State.URL, "title", r.State.Title)
+		sections = []section{{Title: "Page", Fields: fields}, d.pageText("What it showed", r.State.DOM)}
 	case r.Question != nil:
-		sections = []section{{Title: "Held request", Fields: facts("request", r.Question.Method+" "+r.Question.URL, "guard", r.Question.Check)}, d.body("Body", r.Question.Body)}
+		fields := facts("request", r.Question.Method+" "+r.Question.URL, "guard", r.Question.Check)
+		sections = []section{{Title: "Held request", Fields: fields}, d.body("Body", r.Question.Body)}
 	case r.Console != nil:
-		sections = []section{{Title: "Console " + r.Console.Level, Fields: facts("origin", r.Console.Origin, "source", r.Console.Source), Text: r.Console.Text}}
+		fields := facts("origin", r.Console.Origin, "source", r.Console.Source)
+		sections = []section{{Title: "Console " + r.Console.Level, Fields: fields, Text: r.Console.Text}}
 	default:
-		var encoded bytes.Buffer
-		encoder := json.NewEncoder(&encoded)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(r) // it was decoded from JSON
-		if sections = []section{{Title: "Record", Text: encoded.String()}}; r.Body() != nil {
-			sections = slices.Insert(sections, 0, d.body("Content", r.Body()))
+		if r.Body() != nil {
+			sections = append(sections, d.body("Content", r.Body()))
 		}
+		sections = append(sections, section{Title: "Record", Text: indentedRecord(r)})
 	}
 	for i, s := range sections {
 		sections[i] = s.cut(longestText)
 	}
-	return slices.DeleteFunc(sections, func(s section) bool { return len(s.Fields)+len(s.Runs) == 0 && s.Text+s.Note+s.Image == "" })
+	return slices.DeleteFunc(sections, section.isEmpty)
+}
+
+func indentedRecord(r *evidence.Record) string {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(r) // it was decoded from JSON, so it encodes
+	return encoded.String()
 }
 
 // facts pairs names with values, and leaves out the empty ones.
@@ -114,38 +123,42 @@ func (d *describer) exchange(x *evidence.Exchange) []section {
 	if action := d.history.At(x.Action); action != nil && action.Action != nil {
 		cause = action.Action.Describe()
 	}
-	sections := []section{{Title: "Request", Fields: facts("request", x.Request.Method+" "+x.Request.URL, "status", fmt.Sprint(x.Status()),
-		"error", x.Failure(), "route", string(x.Route), "type", x.Type(), "after", cause)}}
+	fields := facts(
+		"request", x.Request.Method+" "+x.Request.URL, "status", fmt.Sprint(x.Status()), "error", x.Failure(),
+		"route", string(x.Route), "type", x.Type(), "after", cause)
+	sections := []section{{Title: "Request", Fields: fields}}
 	if x.Request.HasBody {
 		sections = append(sections, d.body("Request body", x.RequestBody()))
 	}
 	if x.Response == nil {
 		return append(sections, headers("Request headers", x.Request.Header))
 	}
-	return append(sections, d.body("Response body", x.ResponseBody()), headers("Request headers", x.Request.Header), headers("Response headers", x.Response.Header))
+	return append(sections, d.body("Response body", x.ResponseBody()),
+		headers("Request headers", x.Request.Header), headers("Response headers", x.Response.Header))
 }
 
-// read sets a readback beside the record as it was: its baseline, or else what the agent's own first GET of it showed.
+// read shows a readback beside the application's record as it was before the work. That is the baseline if
+// there is one, and otherwise what the agent's own first GET of the address returned.
 func (d *describer) read(r *evidence.Record) []section {
 	read := r.Read
+	rendered := read.Landed != ""
 	content := d.body
-	if read.Landed != "" {
+	if rendered {
 		content = d.pageText
 	}
-	sections := []section{{Title: "Readback", Fields: facts("request", "GET "+read.URL, "status", fmt.Sprint(read.Status), "error", read.Error,
-		"for", string(read.Purpose), "signed in", map[bool]string{true: "yes", false: "no"}[read.Credentials != ""])}}
-	var before section
-	address := webtext.ParseURL(read.URL)
-	for _, x := range d.history.Exchanges {
-		if x.Sent < r.N && x.URL == address && x.Request.Method == http.MethodGet && x.Status() == http.StatusOK && read.Landed == "" {
-			before = content(fmt.Sprintf("Before: as the agent got it, #%d", x.Sent), x.ResponseBody())
-			break
-		}
+	signedIn := "no"
+	if read.Credentials != "" {
+		signedIn = "yes"
 	}
-	for _, earlier := range d.history.Of(evidence.KindRead) {
-		if b := earlier.Read; earlier.N < r.N && b.Purpose == evidence.ForBaseline && b.Of == read.Of && b.Step == read.Step {
-			before = content(fmt.Sprintf("Before: the baseline, #%d", earlier.N), b.Body)
-		}
+	fields := facts(
+		"request", "GET "+read.URL, "status", fmt.Sprint(read.Status), "error", read.Error,
+		"for", string(read.Purpose), "signed in", signedIn)
+	sections := []section{{Title: "Readback", Fields: fields}}
+	var before section
+	if baseline := d.baselineOf(r); baseline != nil {
+		before = content(fmt.Sprintf("Before: the baseline, #%d", baseline.N), baseline.Read.Body)
+	} else if x := d.agentsGetOf(r); x != nil && !rendered {
+		before = content(fmt.Sprintf("Before: as the agent got it, #%d", x.Sent), x.ResponseBody())
 	}
 	if before.Text == "" || read.Purpose != evidence.ForVerdict {
 		return append(sections, content("Answer", read.Body), headers("Response headers", read.Header))
@@ -157,75 +170,26 @@ func (d *describer) read(r *evidence.Record) []section {
 	return append(sections, before, after, headers("Response headers", read.Header))
 }
 
-func (d *describer) body(title string, body *evidence.Body) section {
-	data, missing := body.Load(d.bodies)
-	s := section{Title: title}
-	if missing != "" {
-		s.Note = "Not at hand: " + missing + "."
-		return s
-	}
-	var indented bytes.Buffer
-	text, media := webtext.DecodeText(data, body.Type), webtext.MediaType(body.Type)
-	switch pairs, _ := webtext.ParseForm(data, body.Type, ""); {
-	case len(data) == 0:
-	case isWorthIndenting(text) && json.Indent(&indented, bytes.TrimSpace(text), "", "  ") == nil:
-		s.Text = indented.String()
-	case len(pairs) > 0:
-		for _, p := range pairs {
-			s.Fields = append(s.Fields, report.Fact{Name: p.Name, Value: report.Cut(p.Value, longestText/10)})
+// baselineOf finds the latest baseline that was taken before a readback, for the same check and step.
+func (d *describer) baselineOf(r *evidence.Record) *evidence.Record {
+	for _, earlier := range slices.Backward(d.history.Of(evidence.KindRead)) {
+		isEarlierBaseline := earlier.N < r.N && earlier.Read.Purpose == evidence.ForBaseline
+		sameStep := earlier.Read.Of == r.Read.Of && earlier.Read.Step == r.Read.Step
+		if isEarlierBaseline && sameStep {
+			return earlier
 		}
-	case !utf8.Valid(data) && !strings.HasPrefix(media, "text/") || bytes.IndexByte(text, 0) >= 0:
-		s.Note = fmt.Sprintf("%d bytes of %s.", len(data), cmp.Or(media, "binary data"))
-	default:
-		s.Text = string(text)
 	}
-	return s.cut(longestSource)
+	return nil
 }
 
-// isWorthIndenting reports whether a text is JSON of a bearable size once indented. Deep nesting can make it thousands of times larger.
-func isWorthIndenting(text []byte) bool {
-	tokens := jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	for size := len(text); size <= longestSource; size += 2 * tokens.StackDepth() {
-		if _, err := tokens.ReadToken(); err != nil {
-			return errors.Is(err, io.EOF)
+// agentsGetOf finds the agent's first successful GET of the address that a readback read later.
+func (d *describer) agentsGetOf(r *evidence.Record) *evidence.Exchange {
+	address := webtext.ParseURL(r.Read.URL)
+	for _, x := range d.history.Exchanges {
+		gotAddress := x.URL == address && x.Request.Method == http.MethodGet && x.Status() == http.StatusOK
+		if gotAddress && x.Sent < r.N {
+			return x
 		}
 	}
-	return false
-}
-
-func (d *describer) pageText(title string, dom *evidence.Body) section {
-	data, missing := dom.Load(d.bodies)
-	var nodes []evidence.Node
-	if missing != "" || json.Unmarshal(data, &nodes) != nil {
-		return d.body(title, dom)
-	}
-	var text strings.Builder
-	for _, node := range nodes {
-		if node.Block {
-			text.WriteString("\n")
-		}
-		if text.WriteString(node.Text); node.Value != nil && !node.Hidden {
-			text.WriteString(" [" + *node.Value + "] ")
-		}
-	}
-	var lines []string
-	for line := range strings.Lines(text.String()) {
-		if line = strings.TrimSpace(line); line != "" {
-			lines = append(lines, line)
-		}
-	}
-	return section{Title: title, Text: strings.Join(lines, "\n")}.cut(longestSource)
-}
-
-func imageURL(image *evidence.Body, bodies evidence.Bodies) string {
-	data, _ := image.Load(bodies)
-	return jpegURL(data)
-}
-
-// jpegURL fixes the type, so that no stored bytes can be taken for a document.
-func jpegURL(data []byte) string {
-	if len(data) == 0 {
-		return ""
-	}
-	return "data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(data)
+	return nil
 }

@@ -32,6 +32,7 @@ type snapshot struct {
 	approvals []policy.Approval
 }
 
+// model returns a session's model, which is kept until every page that uses it has released it.
 func (s *server) model(id string) (m *model, release func(), err error) {
 	info, err := s.host.Home().Session(id)
 	if err != nil {
@@ -47,43 +48,50 @@ func (s *server) model(id string) (m *model, release func(), err error) {
 	return m, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if m.users--; m.users == 0 {
+		m.users--
+		if m.users == 0 {
 			delete(s.models, m.id)
 		}
 	}, nil
 }
 
+// current returns the latest snapshot. It judges again only if the recording has grown.
 func (m *model) current() (_ *snapshot, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	next := &snapshot{version: 1}
 	if m.latest == nil {
-		if m.recording, err = m.home.Recording(m.id); err != nil {
+		m.recording, err = m.home.Recording(m.id)
+		if err != nil {
 			return nil, err
 		}
-	} else if grew, err := m.recording.Update(); err != nil || !grew {
-		return m.latest, err
 	} else {
+		grew, err := m.recording.Update()
+		if err != nil || !grew {
+			return m.latest, err
+		}
 		next.version += m.latest.version
 	}
 	history, bodies := evidence.Join(m.recording.Stretch.Records), m.recording.Bodies
 	if m.policy == nil {
-		if m.policy, err = policy.Pinned(history, bodies); err != nil {
+		m.policy, err = policy.Pinned(history, bodies)
+		if err != nil {
 			return nil, err
 		}
 	}
-	next.state, next.entries, m.describer = m.recording.Info.State, report.Entries(history, bodies), newDescriber(history, bodies)
-	next.summary = summary{Facts: []report.Fact{{Name: "session", Value: m.id}}}
-	next.summary.Result = policy.Judge(m.policy, history, bodies)
+	result := policy.Judge(m.policy, history, bodies)
+	next.state, next.entries = m.recording.Info.State, report.Entries(history, bodies)
+	next.summary = summary{Result: result, Facts: []report.Fact{{Name: "session", Value: m.id}}}
 	if last := history.Records[len(history.Records)-1]; last.Close != nil {
-		unsigned := &receipts.Receipt{Result: next.summary.Result, Facts: receipts.FactsOf(history, next.summary.Result, daemon.Version), Stretch: m.recording.Stretch}
+		receiptFacts := receipts.FactsOf(history, result, daemon.Version)
+		unsigned := &receipts.Receipt{Result: result, Facts: receiptFacts, Stretch: m.recording.Stretch}
 		next.state, next.summary.Picture = daemon.StateFinished, lastPicture(history, bodies)
 		next.summary.Facts = append(report.Facts(unsigned), report.Fact{Name: "receipt", Value: m.recording.Info.Receipt})
 	}
 	if m.policy != nil {
 		next.summary.Policy, next.approvals = m.policy.Text(), m.policy.Approvals(history, bodies)
 	}
-	m.latest = next
+	m.latest, m.describer = next, newDescriber(history, bodies)
 	return next, nil
 }
 

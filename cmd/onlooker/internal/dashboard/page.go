@@ -19,7 +19,10 @@ import (
 var web embed.FS
 
 // scripts share one scope, in this order.
-var scripts = []string{"types.js", "dom.js", "checks.js", "detail.js", "timeline.js", "session.js", "connection.js", "control.js", "main.js"}
+var scripts = []string{
+	"types.js", "dom.js", "checks.js", "detail.js", "rows.js", "timeline.js",
+	"session.js", "connection.js", "control.js", "main.js",
+}
 
 type assets struct {
 	script, style string
@@ -31,7 +34,8 @@ var loadAssets = sync.OnceValue(func() assets {
 		data, _ := web.ReadFile("web/" + name) // embedded, and tested
 		return string(data)
 	}
-	a := assets{script: "\"use strict\";\n", style: read("style.css"), page: template.Must(template.New("").Parse(read("page.html")))}
+	page := template.Must(template.New("").Parse(read("page.html")))
+	a := assets{script: "\"use strict\";\n", style: read("style.css"), page: page}
 	for _, name := range scripts {
 		a.script += read(name)
 	}
@@ -45,18 +49,23 @@ func hashOf(source string) string {
 
 func securityPolicy(connect string) string {
 	a := loadAssets()
-	return strings.Join([]string{"default-src 'none'", "script-src " + hashOf(a.script), "style-src " + hashOf(a.style), "img-src data:",
-		"connect-src " + connect, "base-uri 'none'", "form-action 'none'", "require-trusted-types-for 'script'"}, "; ")
+	return strings.Join([]string{
+		"default-src 'none'", "script-src " + hashOf(a.script), "style-src " + hashOf(a.style), "img-src data:",
+		"connect-src " + connect, "base-uri 'none'", "form-action 'none'", "require-trusted-types-for 'script'",
+	}, "; ")
 }
 
 // render writes the page. With data it is a report, and needs no server.
 func render(title, plain, connect string, data any) []byte {
 	a := loadAssets()
 	encoded, _ := json.Marshal(data) // this escapes <, so nothing in it can end its element
+	dataElement := `<script type="application/json" id="report">` + string(encoded) + "</script>\n"
 	var page bytes.Buffer
-	_ = a.page.Execute(&page, map[string]any{"Title": title, "Plain": plain, "Policy": securityPolicy(connect),
-		// As whole elements, because the template would otherwise strip their comments and so change their hashes.
+	_ = a.page.Execute(&page, map[string]any{
+		"Title": title, "Plain": plain, "Policy": securityPolicy(connect),
+		// These are whole elements, because the template would otherwise strip their comments and so change their hashes.
 		"Style":  template.HTML("<style>" + a.style + "</style>"),
-		"Script": template.HTML(`<script type="application/json" id="report">` + string(encoded) + "</script>\n<script>" + a.script + "</script>")})
+		"Script": template.HTML(dataElement + "<script>" + a.script + "</script>"),
+	})
 	return page.Bytes()
 }

@@ -40,14 +40,10 @@ func Report(r *receipts.Receipt, more evidence.Bodies) []byte {
 		}
 	}
 	for _, e := range entries {
-		if details[e.N] == nil && left > 0 && e.Route != evidence.RouteCache && e.Route != evidence.RouteHousekeeping {
+		routine := e.Route == evidence.RouteCache || e.Route == evidence.RouteHousekeeping
+		if details[e.N] == nil && left > 0 && !routine {
 			details[e.N] = describer.describe(e.N)
-			for _, s := range details[e.N] {
-				left -= len(s.Text) + len(s.Image) + 64*len(s.Fields)
-				for _, run := range s.Runs {
-					left -= len(run)
-				}
-			}
+			left -= sizeOf(details[e.N])
 		}
 	}
 	facts := report.Facts(r)
@@ -55,4 +51,16 @@ func Report(r *receipts.Receipt, more evidence.Bodies) []byte {
 	return render(title, report.Style{}.Result(r.Result)+"\n"+report.Style{}.Facts(facts...), "'none'", map[string]any{
 		"summary": summary{Result: r.Result, Facts: facts, Policy: r.Facts.Policy, Picture: lastPicture(r.History, bodies)},
 		"entries": entries, "details": details})
+}
+
+// sizeOf estimates how many bytes sections add to a report.
+func sizeOf(sections []section) (size int) {
+	const typicalField = 64
+	for _, s := range sections {
+		size += len(s.Text) + len(s.Image) + typicalField*len(s.Fields)
+		for _, run := range s.Runs {
+			size += len(run)
+		}
+	}
+	return size
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -67,14 +66,20 @@ type command struct {
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for name, value := range map[string]string{
-		"Content-Security-Policy": securityPolicy("'self'") + "; frame-ancestors 'none'", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",
-		"Cache-Control": "no-store", "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin",
+		"Content-Security-Policy":      securityPolicy("'self'") + "; frame-ancestors 'none'",
+		"X-Content-Type-Options":       "nosniff",
+		"Referrer-Policy":              "same-origin",
+		"Cache-Control":                "no-store",
+		"Cross-Origin-Opener-Policy":   "same-origin",
+		"Cross-Origin-Resource-Policy": "same-origin",
 	} {
 		w.Header().Set(name, value)
 	}
 	host, origin := webtext.ParseURL("http://"+r.Host).Host, r.Header.Get("Origin")
+	foreignHost := host != "localhost" && !net.ParseIP(host).IsLoopback()
+	foreignOrigin := origin != "" && origin != "http://"+r.Host
 	switch {
-	case host != "localhost" && !net.ParseIP(host).IsLoopback(), origin != "" && origin != "http://"+r.Host:
+	case foreignHost, foreignOrigin:
 		http.Error(w, "onlooker: the dashboard answers only its own page, on this machine", http.StatusForbidden)
 	case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.token)) != 1:
 		http.Error(w, "onlooker: the dashboard needs its token; open it with onlooker ui", http.StatusUnauthorized)
@@ -87,7 +92,8 @@ func (s *server) handle(pattern string, do func(*http.Request) (any, error)) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		result, err := do(r)
 		if err != nil {
-			result = map[string]string{"error": err.Error()} // with a 200: a refusal is an answer, and no failure of the page's
+			// The status stays 200, since a refusal is an answer to show and not a failed request.
+			result = map[string]string{"error": err.Error()}
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(result)
@@ -119,16 +125,4 @@ func (s *server) record(r *http.Request) (any, error) {
 	defer release()
 	n, _ := strconv.ParseUint(r.PathValue("n"), 10, 64)
 	return map[string]any{"sections": m.describe(n)}, nil
-}
-
-func (s *server) streamSessions(w http.ResponseWriter, r *http.Request) {
-	var sent []daemon.SessionInfo
-	stream(w, r, func(send func(any)) error {
-		sessions, err := s.host.Home().Sessions()
-		if sent == nil || !slices.EqualFunc(sessions, sent, func(a, b daemon.SessionInfo) bool { return a.ID == b.ID && a.State == b.State }) {
-			send(map[string]any{"sessions": sessions})
-		}
-		sent = sessions
-		return err
-	})
 }

@@ -29,14 +29,17 @@ func stream(w http.ResponseWriter, r *http.Request, tell func(send func(any)) er
 	send := func(message any) {
 		const patience = 30 * time.Second
 		_ = control.SetWriteDeadline(time.Now().Add(patience))
-		_, _, last = encoder.Encode(message), control.Flush(), time.Now()
+		_ = encoder.Encode(message)
+		_ = control.Flush()
+		last = time.Now()
 	}
 	for ended := false; ; ended = r.Context().Err() != nil {
 		began := time.Now()
 		if err := tell(send); err != nil {
 			send(map[string]string{"error": err.Error()})
 			return
-		} else if ended { // only now, so that a run's page still hears its verdict
+		}
+		if ended { // tell has run once more since the end, so that a run's page still hears its verdict
 			return
 		}
 		const share = 4
@@ -94,7 +97,10 @@ func (s *server) streamSession(w http.ResponseWriter, r *http.Request) {
 			}
 			c.Here, c.Held, c.Approvals = true, live.Held(), append(c.Approvals, now.approvals...)
 			if holder := live.Holder(); holder != "" {
-				c.Wheel = map[bool]string{true: "you", false: "other"}[holder == person]
+				c.Wheel = "other"
+				if holder == person {
+					c.Wheel = "you"
+				}
 			}
 		}
 		t.tell(now, c, send)
@@ -108,12 +114,13 @@ func (t *teller) tell(now *snapshot, c *control, send func(any)) {
 		entries := make(map[uint64]report.Entry, len(now.entries))
 		var changed []report.Entry
 		for _, e := range now.entries {
-			if entries[e.N] = e; t.entries[e.N] != e {
+			entries[e.N] = e
+			if t.entries[e.N] != e {
 				changed = append(changed, e)
 			}
 			delete(t.entries, e.N)
 		}
-		// The browser's account of a request gives way to the proxy's.
+		// An entry goes when the proxy's account of a request arrives and replaces the browser's.
 		if len(t.entries) > 0 {
 			send(map[string]any{"gone": slices.Collect(maps.Keys(t.entries))})
 		}
@@ -126,4 +133,17 @@ func (t *teller) tell(now *snapshot, c *control, send func(any)) {
 		send(map[string]any{"control": c})
 		t.control = c
 	}
+}
+
+func (s *server) streamSessions(w http.ResponseWriter, r *http.Request) {
+	var sent []daemon.SessionInfo
+	sameState := func(a, b daemon.SessionInfo) bool { return a.ID == b.ID && a.State == b.State }
+	stream(w, r, func(send func(any)) error {
+		sessions, err := s.host.Home().Sessions()
+		if sent == nil || !slices.EqualFunc(sessions, sent, sameState) {
+			send(map[string]any{"sessions": sessions})
+		}
+		sent = sessions
+		return err
+	})
 }

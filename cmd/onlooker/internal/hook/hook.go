@@ -4,16 +4,12 @@ package hook
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"onlooker/internal/webtext"
-
-	"onlooker/cmd/onlooker/internal/report"
-	"onlooker/daemon"
 )
 
 // The agents whose hooks are known.
@@ -49,7 +45,7 @@ func Read(input io.Reader) Stop {
 		event.Message = lastMessage(event.Transcript)
 	}
 	claim := strings.TrimSpace(event.Message)
-	if len(claim) > maxClaim { // at a space, since half a secret would not be recognised
+	if len(claim) > maxClaim { // cut at a space, since redaction would not recognise half of a secret
 		claim = claim[:strings.LastIndexAny(claim[:maxClaim], " \n")+1] + "…"
 	}
 	return Stop{Claim: claim, Interrupted: event.Status == "aborted" || event.Status == "error"}
@@ -73,7 +69,10 @@ func lastMessage(path string) string {
 			Type, Role string
 			Message    struct{ Content []struct{ Text string } }
 		}
-		if json.Unmarshal(line, &turn) != nil || turn.Type != "assistant" && turn.Role != "assistant" {
+		if json.Unmarshal(line, &turn) != nil {
+			continue
+		}
+		if turn.Type != "assistant" && turn.Role != "assistant" {
 			continue
 		}
 		for _, part := range slices.Backward(turn.Message.Content) {
@@ -83,35 +82,4 @@ func lastMessage(path string) string {
 		}
 	}
 	return ""
-}
-
-// Answer is the hook's output for a ruling. A nil ruling lets the agent stop without a word.
-// Codex refuses any key that it does not know, so there are no others.
-func Answer(agent string, ruling *daemon.Ruling) map[string]string {
-	switch {
-	case ruling == nil, ruling.SentBack == "" && (agent == Cursor || len(ruling.Checks) == 0):
-		return map[string]string{}
-	case ruling.SentBack == "":
-		message := "onlooker: " + string(ruling.Verdict) + ". " + report.Plain(ruling.Reason)
-		if ruling.Receipt != "" {
-			message += " Receipt: " + ruling.Receipt
-		}
-		return map[string]string{"systemMessage": message}
-	case agent == Cursor:
-		return map[string]string{"followup_message": reason(ruling)}
-	}
-	return map[string]string{"decision": "block", "reason": reason(ruling)}
-}
-
-func reason(ruling *daemon.Ruling) string {
-	instruction := "Finish what is missing, then stop again. Read the record before repeating a write: the first one may have been stored."
-	switch {
-	case ruling.SentBack == daemon.ToReport:
-		instruction = "No further work in this session can get it verified, so do not repeat any write. Tell the user plainly that the task was not verified, and why."
-	case ruling.FirstUnmet() == nil:
-		instruction = "Load the page again, so that it shows what the server holds, then stop again. Do not repeat any write."
-	case ruling.SendBacks == daemon.MaxSendBacks:
-		instruction += " This is the last reminder: if you cannot finish, tell the user plainly that the task is not done."
-	}
-	return fmt.Sprintf("onlooker, which watched your browser, has not verified the task.\n%s%s", report.ForAgent(&ruling.Result), instruction)
 }

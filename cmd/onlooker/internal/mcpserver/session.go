@@ -5,78 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"onlooker/daemon"
-	"onlooker/policy"
 )
-
-type policyInput struct {
-	Policy string            `json:"policy,omitempty" jsonschema:"the name of a policy in the policies folder, a file's path, or a policy's TOML text"`
-	Vars   map[string]string `json:"vars,omitempty" jsonschema:"values for the policy's variables"`
-	Labels map[string]string `json:"labels,omitempty" jsonschema:"labels for the receipt, such as the model"`
-}
-
-// terms combines what the user gave with what the agent gives. The user's always stands.
-func (t *tools) terms(ctx context.Context, in policyInput) (daemon.Terms, error) {
-	terms := t.given
-	terms.Labels = merged(in.Labels, t.given.Labels)
-	if t.given.PolicyName != "" {
-		if in.Policy != "" || len(in.Vars) > 0 {
-			return terms, errors.New("the user has pinned the policy and its variables, and they cannot be replaced; leave policy and vars out")
-		}
-		return terms, nil
-	}
-	terms.PolicyFrom, terms.Vars = daemon.FromAgent, merged(in.Vars, t.given.Vars)
-	switch {
-	case in.Policy == "":
-		return terms, nil
-	case strings.Contains(in.Policy, "\n"):
-		terms.Policy, terms.PolicyName = []byte(in.Policy), "agent.toml"
-	case isOtherFile(in.Policy): // the parser's errors would quote it
-		return terms, errors.New("a policy's file must end in .toml")
-	default:
-		file, err := t.home.FindPolicy(ctx, in.Policy)
-		if err != nil {
-			return terms, err
-		}
-		if terms.Policy, terms.PolicyName = file.Text, file.Path; file.Path != in.Policy && len(in.Vars) == 0 {
-			terms.PolicyFrom = daemon.ChosenByAgent
-		}
-	}
-	p, err := policy.Parse(terms.PolicyName, terms.Policy, policy.Options{Vars: terms.Vars, Accept: terms.Accept})
-	if err != nil {
-		return terms, err
-	}
-	// An agent that could write the origin and name a variable could send any secret of the user's anywhere.
-	if terms.PolicyFrom == daemon.FromAgent && len(p.Environment()) > 0 {
-		return terms, errors.New("a policy that reads ${env:…} must be named from the policies folder, without vars, or be given to onlooker mcp --policy")
-	}
-	terms.Env = daemon.Environment(p.Environment())
-	return terms, nil
-}
-
-func isOtherFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && filepath.Ext(path) != ".toml"
-}
-
-func merged(base, over map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, base)
-	maps.Copy(all, over)
-	return all
-}
 
 func (t *tools) start(ctx context.Context, _ *mcp.CallToolRequest, in policyInput) (*mcp.CallToolResult, any, error) {
 	if open, err := t.home.OpenSession(os.Getenv("ONLOOKER_SESSION")); err == nil {
 		if in.Policy != "" || len(in.Vars) > 0 {
-			return nil, nil, fmt.Errorf("session %s is open, and its pinned policy cannot be replaced; do its task (%s), then call session_check", open.ID, cmp.Or(open.Task, "see session_check"))
+			return nil, nil, fmt.Errorf(
+				"session %s is open, and its pinned policy cannot be replaced; do its task (%s), then call session_check",
+				open.ID, cmp.Or(open.Task, "see session_check"))
 		}
 		return t.rejoin(ctx, open)
 	}
@@ -141,7 +82,10 @@ func (t *tools) finish(ctx context.Context, _ *mcp.CallToolRequest, in judgingIn
 	return verdict(t.judge(ctx, in, (*daemon.Client).Finish))
 }
 
-func (t *tools) judge(ctx context.Context, in judgingInput, call func(*daemon.Client, context.Context, daemon.Judging) (*daemon.Outcome, error)) (*daemon.Outcome, error) {
+// judgeCall is a client's Check or Finish.
+type judgeCall func(*daemon.Client, context.Context, daemon.Judging) (*daemon.Outcome, error)
+
+func (t *tools) judge(ctx context.Context, in judgingInput, call judgeCall) (*daemon.Outcome, error) {
 	info, err := t.home.OpenSession(cmp.Or(in.Session, os.Getenv("ONLOOKER_SESSION")))
 	if errors.Is(err, daemon.ErrNoSession) && in.Session == "" {
 		return nil, errors.New("no session is open; call session_start before the work, or verify to judge work that is done")
@@ -155,5 +99,8 @@ func (t *tools) judge(ctx context.Context, in judgingInput, call func(*daemon.Cl
 	if err != nil {
 		return nil, err
 	}
-	return call(client, ctx, daemon.Judging{Session: info.ID, Claim: in.Claim, Env: daemon.Environment(info.Environment), StopReason: "the agent finished the session"})
+	return call(client, ctx, daemon.Judging{
+		Session: info.ID, Claim: in.Claim, Env: daemon.Environment(info.Environment),
+		StopReason: "the agent finished the session",
+	})
 }

@@ -7,12 +7,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 	"onlooker/internal/har"
 	"onlooker/internal/tomldoc"
-	"onlooker/policy"
-	"onlooker/receipts"
 )
 
 type verifyInput struct {
@@ -25,7 +22,7 @@ type verifyInput struct {
 	ExpectURL      string `json:"expect_url,omitempty" jsonschema:"the page's address contains this"`
 	ExpectTitle    string `json:"expect_title,omitempty" jsonschema:"the page's title contains this"`
 	ExpectText     string `json:"expect_text,omitempty" jsonschema:"the page shows this"`
-	ExpectRequest  string `json:"expect_request,omitempty" jsonschema:"the server accepted such a request, written as METHOD /path"`
+	ExpectRequest  string `json:"expect_request,omitempty" jsonschema:"the server accepted this request, written as METHOD /path"`
 	ExpectReadback string `json:"expect_readback,omitempty" jsonschema:"a fresh GET has some text, written as /path=TEXT"`
 	ExpectNoErrors bool   `json:"expect_no_errors,omitempty" jsonschema:"there was no console error and no failed request"`
 	Origin         string `json:"origin,omitempty" jsonschema:"the application's origin, if not the page's"`
@@ -43,13 +40,22 @@ func (t *tools) verify(ctx context.Context, _ *mcp.CallToolRequest, in verifyInp
 	if err != nil {
 		return nil, nil, err
 	}
-	terms.Receipt, terms.Headless = "", true // the user's --receipt is for the session's
-	v := daemon.Verification{Terms: terms, Expect: daemon.Expectations{Origin: in.Origin, URL: given(in.ExpectURL), Title: given(in.ExpectTitle),
-		Text: given(in.ExpectText), Request: given(in.ExpectRequest), Readback: given(in.ExpectReadback), NoErrors: in.ExpectNoErrors}}
-	if v.Expect.Empty() == (terms.PolicyName == "") {
+	terms.Receipt = "" // the file that the user named with --receipt is for the session's receipt
+	terms.Headless = true
+	expect := daemon.Expectations{
+		Origin:   in.Origin,
+		URL:      given(in.ExpectURL),
+		Title:    given(in.ExpectTitle),
+		Text:     given(in.ExpectText),
+		Request:  given(in.ExpectRequest),
+		Readback: given(in.ExpectReadback),
+		NoErrors: in.ExpectNoErrors,
+	}
+	hasCriteria, hasPolicy := !expect.Empty(), terms.PolicyName != ""
+	if hasCriteria == hasPolicy {
 		return nil, nil, errors.New("give either a policy or expect_ criteria; where the user has pinned a policy, give neither")
 	}
-	return verdict(t.judgeSource(ctx, in, v))
+	return verdict(t.judgeSource(ctx, in, daemon.Verification{Terms: terms, Expect: expect}))
 }
 
 func (t *tools) judgeSource(ctx context.Context, in verifyInput, v daemon.Verification) (_ *daemon.Outcome, err error) {
@@ -61,7 +67,8 @@ func (t *tools) judgeSource(ctx context.Context, in verifyInput, v daemon.Verifi
 		}
 		return t.home.VerifyRecording(recording, v)
 	case in.Since != "":
-		if v.Since, err = tomldoc.ParseDuration(in.Since); err != nil {
+		v.Since, err = tomldoc.ParseDuration(in.Since)
+		if err != nil {
 			return nil, err
 		}
 		client, err := daemon.Dial(t.home)
@@ -84,28 +91,4 @@ func (t *tools) judgeSource(ctx context.Context, in verifyInput, v daemon.Verifi
 	}
 	defer file.Close()
 	return host.Import(file.Read, v)
-}
-
-type receiptInput struct {
-	Receipt string   `json:"receipt" jsonschema:"the path of a receipt or a bundle"`
-	Trust   []string `json:"trust,omitempty" jsonschema:"the only keys to accept, each as ed25519:HEX"`
-}
-
-func (*tools) checkReceipt(_ context.Context, _ *mcp.CallToolRequest, in receiptInput) (_ *mcp.CallToolResult, _ any, err error) {
-	for i, id := range in.Trust {
-		if in.Trust[i], err = receipts.ParseKeyID(id); err != nil {
-			return nil, nil, err
-		}
-	}
-	r, err := receipts.CheckFile(in.Receipt, in.Trust...)
-	if err != nil {
-		return nil, nil, err
-	}
-	return answer("The receipt is sound, and was signed by "+r.Signer+".\n"+report.ForAgent(r.Result), struct {
-		Notice string `json:"notice"`
-		*policy.Result
-		Sound   bool   `json:"sound"`
-		Signer  string `json:"signer"`
-		Receipt string `json:"receipt"`
-	}{resultNotice, r.Result, true, r.Signer, in.Receipt})
 }

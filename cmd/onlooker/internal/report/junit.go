@@ -49,11 +49,12 @@ type junitFault struct {
 	Text    string `xml:",chardata"`
 }
 
-// JUnit writes a test case for each check. What is inconclusive is an error and never skipped, which CI would show as green.
+// JUnit writes a test case for each check. An inconclusive check is an error, because CI would show a skipped one as green.
 func JUnit(r *receipts.Receipt) string {
 	result := r.Result
-	suite := junitSuite{Timestamp: r.Facts.Started.UTC().Format("2006-01-02T15:04:05"),
-		junitCounts: junitCounts{Name: Plain(cmp.Or(result.Task, result.Session)), Seconds: float64(r.Facts.Ended.Sub(r.Facts.Started).Milliseconds()) / 1000}}
+	took := r.Facts.Ended.Sub(r.Facts.Started)
+	suite := junitSuite{Timestamp: r.Facts.Started.UTC().Format("2006-01-02T15:04:05")}
+	suite.Name, suite.Seconds = Plain(cmp.Or(result.Task, result.Session)), float64(took.Milliseconds())/1000
 	for _, f := range Facts(r) {
 		suite.Properties = append(suite.Properties, junitProperty{f.Name, Plain(f.Value)})
 	}
@@ -76,7 +77,8 @@ func JUnit(r *receipts.Receipt) string {
 	if result.Verdict != policy.Verified && result.FirstUnmet() == nil {
 		add("verdict", 0, result.Verdict, junitFault{result.Reason, string(result.Cause), Style{}.Result(result)})
 	}
-	encoded, _ := xml.MarshalIndent(junitSuites{junitCounts: suite.junitCounts, Suite: suite}, "", "  ") // these types always encode
+	suites := junitSuites{junitCounts: suite.junitCounts, Suite: suite}
+	encoded, _ := xml.MarshalIndent(suites, "", "  ") // these types always encode
 	return xml.Header + string(encoded) + "\n"
 }
 

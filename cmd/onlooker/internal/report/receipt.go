@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"onlooker/policy"
 	"onlooker/receipts"
 )
 
@@ -29,9 +28,10 @@ func Facts(r *receipts.Receipt) []Fact {
 	if text := policySources[r.Result.PolicyFrom]; text != "" {
 		pinned += "; " + text
 	}
+	took := f.Ended.Sub(f.Started).Round(100 * time.Millisecond)
 	facts := []Fact{
 		{"session", r.Result.Session},
-		{"when", fmt.Sprintf("%s, for %s", f.Started.Format("2006-01-02 15:04:05 MST"), f.Ended.Sub(f.Started).Round(100*time.Millisecond))},
+		{"when", fmt.Sprintf("%s, for %s", f.Started.Format("2006-01-02 15:04:05 MST"), took)},
 		{"stopped", f.StopReason},
 		{"command", Shell(f.Command...)},
 		{"claim", f.Claim},
@@ -48,7 +48,8 @@ func Facts(r *receipts.Receipt) []Fact {
 			facts = append(facts, Fact{"attempt " + strconv.Itoa(i+1), describeAttempt(attempt)})
 		}
 	}
-	facts = append(facts, Fact{"made by", fmt.Sprintf("onlooker %s on %s, judge %d", f.Versions.Onlooker, f.Platform, f.Versions.Judge)}, Fact{"signed by", r.Signer})
+	madeBy := fmt.Sprintf("onlooker %s on %s, judge %d", f.Versions.Onlooker, f.Platform, f.Versions.Judge)
+	facts = append(facts, Fact{"made by", madeBy}, Fact{"signed by", r.Signer})
 	return slices.DeleteFunc(facts, func(f Fact) bool { return f.Value == "" })
 }
 
@@ -95,63 +96,4 @@ func (s Style) Facts(facts ...Fact) string {
 		out.WriteString(s.Faint(pad(f.Name, width+2)) + Plain(f.Value) + "\n")
 	}
 	return out.String()
-}
-
-var backticks = regexp.MustCompile("`+")
-
-// code puts recorded text in a code span, where Markdown gives it no meaning: not even as a link.
-func code(text string) string {
-	if text == "" {
-		return ""
-	}
-	fence := "`"
-	for _, run := range backticks.FindAllString(text, -1) {
-		fence = max(fence, run+"`")
-	}
-	if text = Plain(text); fence != "`" {
-		text = " " + text + " "
-	}
-	return fence + text + fence
-}
-
-// cell also escapes what would end a table's cell.
-func cell(text string) string { return strings.ReplaceAll(code(text), "|", `\|`) }
-
-// Markdown writes a receipt for a pull request or a job's summary.
-func Markdown(r *receipts.Receipt) string {
-	var out strings.Builder
-	result := r.Result
-	fmt.Fprintf(&out, "## %s %s %s\n\n", marks[result.Verdict], headline(result), code(result.Task))
-	if len(result.Checks) > 0 {
-		fmt.Fprintf(&out, "%s.\n\n| | Check | Expected | Observed | Records |\n|---|---|---|---|---|\n", Tally(result))
-	}
-	for _, check := range result.Checks {
-		expected := strings.TrimSpace(check.Key + " " + check.Expected)
-		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", marks[check.Verdict], cell(check.Name), cell(expected), cell(check.Observed), cell(cite(check.Evidence)))
-	}
-	out.WriteString("\n")
-	item := func(kind, text string) {
-		if text != "" {
-			fmt.Fprintf(&out, "- **%s** %s\n", kind, code(text))
-		}
-	}
-	for _, check := range result.Checks {
-		if check.Verdict != policy.Verified {
-			item("Next", strings.TrimSuffix(check.Name+": "+check.Hint, check.Name+": "))
-		}
-	}
-	for _, w := range result.Weaknesses {
-		item(map[bool]string{true: "Accepted", false: "Weakness"}[w.Accepted], w.Name+": "+w.Reason)
-	}
-	for _, gap := range result.Gaps {
-		item("Gap", describeGap(gap))
-	}
-	for _, finding := range result.Findings {
-		item("Finding", finding.Text)
-	}
-	out.WriteString("\n| Session | |\n|---|---|\n")
-	for _, f := range Facts(r) {
-		fmt.Fprintf(&out, "| %s | %s |\n", f.Name, cell(f.Value))
-	}
-	return strings.ReplaceAll(out.String(), "\n\n\n", "\n\n")
 }

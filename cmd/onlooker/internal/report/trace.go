@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
 )
 
@@ -65,8 +63,11 @@ func Entries(h *evidence.History, bodies evidence.Bodies) []Entry {
 }
 
 func exchangeEntry(h *evidence.History, x *evidence.Exchange) Entry {
-	e := Entry{N: x.Sent, Time: h.At(x.Sent).Time, Kind: evidence.KindRequest, URL: x.Request.URL, Tab: x.Tab(), Action: x.Action,
-		Method: x.Request.Method, Status: x.Status(), Route: x.Route, Type: x.Type(), Pending: x.End == nil && !x.IsStream() && !x.Tampered()}
+	e := Entry{
+		N: x.Sent, Time: h.At(x.Sent).Time, Kind: evidence.KindRequest, URL: x.Request.URL, Tab: x.Tab(), Action: x.Action,
+		Method: x.Request.Method, Status: x.Status(), Route: x.Route, Type: x.Type(),
+		Pending: x.End == nil && !x.IsStream() && !x.Tampered(),
+	}
 	if x.Page != nil {
 		e.Frame = x.Page.Request.Frame
 	}
@@ -86,19 +87,24 @@ func exchangeEntry(h *evidence.History, x *evidence.Exchange) Entry {
 	default:
 		outcome = "no answer"
 	}
-	if e.Text = e.Method + " " + e.URL + " → " + outcome; x.Route != evidence.RouteNetwork && (h.Session.Proxied || x.Route != evidence.RouteUnproxied) {
+	e.Text = e.Method + " " + e.URL + " → " + outcome
+	// In a session without a proxy every request is unproxied, so that is not worth saying.
+	usualRoute := x.Route == evidence.RouteNetwork || x.Route == evidence.RouteUnproxied && !h.Session.Proxied
+	if !usualRoute {
 		e.Text += " (" + string(x.Route) + ")"
 	}
 	return e
 }
 
+// describePage fills in the entry of a record that tells what happened in the browser.
 func describePage(e *Entry, r *evidence.Record, h *evidence.History) {
 	switch {
 	case r.Action != nil:
 		e.Text, e.URL, e.Tab = r.Action.Describe(), r.Action.URL, r.Action.Tab
 	case r.Console != nil:
 		c := r.Console
-		e.Text, e.URL, e.Tab, e.Failed, e.Action = c.Level+": "+c.Text, cmp.Or(c.Source, c.Origin), c.Tab, c.Level == "error", h.ActionBefore(r.N)
+		e.Text, e.URL, e.Tab = c.Level+": "+c.Text, cmp.Or(c.Source, c.Origin), c.Tab
+		e.Failed, e.Action = c.Level == "error", h.ActionBefore(r.N)
 	case r.Navigation != nil:
 		e.Text, e.URL, e.Tab, e.Frame = r.Navigation.URL, r.Navigation.URL, r.Navigation.Tab, r.Navigation.Frame
 		if e.Frame != "" {
@@ -113,7 +119,7 @@ func describePage(e *Entry, r *evidence.Record, h *evidence.History) {
 	case r.Dialog != nil:
 		e.Text, e.URL, e.Tab = fmt.Sprintf("%s %q", r.Dialog.Type, r.Dialog.Text), r.Dialog.URL, r.Dialog.Tab
 		if r.Dialog.Accepted != nil {
-			e.Text += map[bool]string{true: " accepted", false: " dismissed"}[*r.Dialog.Accepted]
+			e.Text += either(*r.Dialog.Accepted, " accepted", " dismissed")
 		}
 	case r.Download != nil:
 		e.Text, e.URL, e.Tab = fmt.Sprintf("%q %s", r.Download.Name, r.Download.State), r.Download.URL, r.Download.Tab
@@ -124,13 +130,22 @@ func describePage(e *Entry, r *evidence.Record, h *evidence.History) {
 	}
 }
 
+func either(condition bool, ifSo, ifNot string) string {
+	if condition {
+		return ifSo
+	}
+	return ifNot
+}
+
+// describeSession fills in the entry of a stream's message, or of a record that tells what onlooker or a person did.
 func describeSession(e *Entry, r *evidence.Record, bodies evidence.Bodies) {
 	switch {
 	case r.Message != nil:
-		e.Text, e.URL = strings.TrimSpace(r.Message.Direction+" "+r.Message.Event)+fmt.Sprintf(" %d bytes", r.Message.Body.Size), r.Message.URL
+		heading := strings.TrimSpace(r.Message.Direction + " " + r.Message.Event)
+		e.Text, e.URL = fmt.Sprintf("%s %d bytes", heading, r.Message.Body.Size), r.Message.URL
 		if bodies != nil {
 			if data, missing := r.Message.Body.Load(bodies); missing == "" {
-				e.Text = fmt.Sprintf("%s %.160q", strings.TrimSpace(r.Message.Direction+" "+r.Message.Event), data)
+				e.Text = fmt.Sprintf("%s %.160q", heading, data)
 			}
 		}
 	case r.Read != nil:
@@ -140,15 +155,16 @@ func describeSession(e *Entry, r *evidence.Record, bodies evidence.Bodies) {
 	case r.Gap != nil:
 		e.Text, e.Failed, e.Tab = r.Gap.Reason, true, r.Gap.Tab
 	case r.Session != nil:
-		e.Text = r.Session.ID + " opened " + cmp.Or(map[bool]string{true: "under " + r.Session.PolicyName}[r.Session.Policy != nil], "without a policy")
+		e.Text = r.Session.ID + " opened " + either(r.Session.Policy != nil, "under "+r.Session.PolicyName, "without a policy")
 	case r.Attempt != nil:
 		e.Text, e.Failed = r.Attempt.Verdict+": "+r.Attempt.Reason, r.Attempt.Verdict == "failed"
 	case r.Close != nil:
 		e.Text = r.Close.ID + ": " + r.Close.Reason
 	case r.Question != nil:
-		e.Text, e.URL = fmt.Sprintf("%s holds %s %s for a person", r.Question.Check, r.Question.Method, r.Question.URL), r.Question.URL
+		q := r.Question
+		e.Text, e.URL = fmt.Sprintf("%s holds %s %s for a person", q.Check, q.Method, q.URL), q.URL
 	case r.Decision != nil:
-		verb := map[bool]string{true: "approved", false: "refused"}[r.Decision.Approved]
+		verb := either(r.Decision.Approved, "approved", "refused")
 		e.Text, e.Failed = fmt.Sprintf("%s %s (%s)", r.Decision.Check, verb, r.Decision.By), !r.Decision.Approved
 	case r.Lease != nil && r.Lease.Command != "":
 		e.Text = "the agent's " + r.Lease.Command + " was refused"
@@ -157,70 +173,4 @@ func describeSession(e *Entry, r *evidence.Record, bodies evidence.Bodies) {
 	case r.Start != nil:
 		e.Text = "onlooker " + r.Start.Version
 	}
-}
-
-// Filter picks entries. The zero value leaves out only the browser's housekeeping and onlooker's bookkeeping.
-type Filter struct {
-	Kinds []evidence.Kind
-	// URL is a part of the address.
-	URL    string
-	Errors bool
-	// All keeps what is otherwise left out.
-	All bool
-}
-
-var bookkeeping = []evidence.Kind{evidence.KindState, evidence.KindScreenshot, evidence.KindBrowser, evidence.KindStart, evidence.KindTab}
-
-// Keeps reports whether an entry passes.
-func (f Filter) Keeps(e Entry) bool {
-	quiet := e.Route == evidence.RouteHousekeeping || f.Kinds == nil && !e.Failed && slices.Contains(bookkeeping, e.Kind)
-	return (f.All || !quiet) && (f.Kinds == nil || slices.Contains(f.Kinds, e.Kind)) && (e.Failed || !f.Errors) &&
-		(strings.Contains(e.URL, f.URL) || strings.Contains(webtext.Unescape(e.URL), f.URL))
-}
-
-// Repeats reports whether an entry folds into the one before. A failure never does.
-func (e Entry) Repeats(before Entry) bool {
-	return !e.Failed && !before.Failed && e.Kind == before.Kind && e.Text == before.Text
-}
-
-// Fold filters entries and counts identical neighbours. A failure breaks a fold even if it is filtered out.
-func Fold(entries []Entry, filter Filter) []Entry {
-	folded := []Entry{}
-	broken := true
-	for _, e := range entries {
-		switch last := len(folded) - 1; {
-		case !filter.Keeps(e):
-			broken = broken || e.Failed
-		case !broken && e.Repeats(folded[last]):
-			folded[last].Count = max(folded[last].Count, 1) + 1
-		default:
-			folded, broken = append(folded, e), false
-		}
-	}
-	return folded
-}
-
-// Entry writes one line of a log. What followed an action is set in under it.
-func (s Style) Entry(e Entry) string {
-	const prefix = 33
-	count, indent := "", ""
-	if e.Count > 1 {
-		count = fmt.Sprintf("  ×%d", e.Count)
-	}
-	if e.Action != 0 || e.Kind == evidence.KindNavigation || e.Kind == evidence.KindText {
-		indent = "  "
-	}
-	text := Cut(indent+Plain(e.Text), s.Width-prefix-length(count))
-	if e.Kind == evidence.KindRequest && length(indent+e.Text) > length(text) { // the outcome matters more than the end of the address
-		at := strings.LastIndex(e.Text, " → ")
-		outcome := Cut(Plain(e.Text[at:]), length(text)/2)
-		text = Cut(indent+Plain(e.Text[:at]), length(text)-length(outcome)) + outcome
-	}
-	switch {
-	case e.Failed:
-		text = s.paint(red, text)
-	case e.Kind == evidence.KindAction:
-		text = s.paint(bold, text)
-	}
-	return s.Faint(fmt.Sprintf("%s %7s  %-10s", e.Time.Local().Format("15:04:05.000"), fmt.Sprintf("#%d", e.N), e.Kind)) + " " + text + count
 }

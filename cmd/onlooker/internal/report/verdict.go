@@ -147,7 +147,8 @@ func (s Style) check(out *strings.Builder, r *policy.Result, check policy.Check,
 	line(pad("expected", label), check.Expected, "")
 	line(pad("observed", label), check.Observed, aside(check.Note))
 	heading := "seen"
-	if check.Verdict == policy.Failed && !check.Final && !strings.HasPrefix(check.Name, "readback.") {
+	foundNoMatch := check.Verdict == policy.Failed && !check.Final
+	if foundNoMatch && !strings.HasPrefix(check.Name, "readback.") {
 		heading = "nearest"
 	}
 	for _, related := range check.Related {
@@ -159,7 +160,8 @@ func (s Style) check(out *strings.Builder, r *policy.Result, check policy.Check,
 
 func (s Style) note(out *strings.Builder, colour, kind, text string, records []uint64) {
 	const label = 10
-	fmt.Fprintf(out, "  %s%s\n", s.paint(colour, pad(kind, label)), strings.TrimRight(s.wrap(Plain(text), label+2)+"   "+s.Faint(cite(records)), " "))
+	noted := strings.TrimRight(s.wrap(Plain(text), label+2)+"   "+s.Faint(cite(records)), " ")
+	fmt.Fprintf(out, "  %s%s\n", s.paint(colour, pad(kind, label)), noted)
 }
 
 func describeGap(gap policy.Gap) string {
@@ -173,5 +175,6 @@ func describeGap(gap policy.Gap) string {
 		}
 		return t.Local().Format(time.TimeOnly)
 	}
-	return fmt.Sprintf("%s (%s; from %s to %s)", gap.Reason, strings.Join(reach, ", "), clock(gap.Since, "the start"), clock(gap.Until, "the end"))
+	since, until := clock(gap.Since, "the start"), clock(gap.Until, "the end")
+	return fmt.Sprintf("%s (%s; from %s to %s)", gap.Reason, strings.Join(reach, ", "), since, until)
 }

@@ -22,7 +22,8 @@ func (s *Service) Installed() bool {
 func (s *Service) Install() error {
 	manager := s.enable[0][0]
 	if _, err := exec.LookPath(manager); err != nil {
-		return fmt.Errorf("there is no %s here, so nothing was installed; use onlooker daemon --detach, or have your own supervisor run onlooker daemon", manager)
+		return fmt.Errorf("there is no %s here, so nothing was installed; "+
+			"use onlooker daemon --detach, or have your own supervisor run onlooker daemon", manager)
 	}
 	earlier, err := os.ReadFile(s.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -44,7 +45,8 @@ func (s *Service) Install() error {
 		_ = run(s.enable) // the attempt may have stopped the earlier service
 		state = "is as it was"
 	}
-	return fmt.Errorf("the service was not started (%w). %s %s; run onlooker service install again in your own login session, or use onlooker daemon --detach", refusal, s.Path, state)
+	const remedy = "run onlooker service install again in your own login session, or use onlooker daemon --detach"
+	return fmt.Errorf("the service was not started (%w). %s %s; %s", refusal, s.Path, state, remedy)
 }
 
 // Disable stops the service, and keeps it from starting at login.

@@ -22,7 +22,7 @@ const (
 type Service struct {
 	Path       string
 	Definition string
-	// makeWay comes before enable, and fails harmlessly where there is no earlier service.
+	// These are the manager's commands. makeWay stops an earlier service, and fails harmlessly if there is none.
 	makeWay, enable, disable [][]string
 }
 
@@ -38,10 +38,14 @@ func For(platform, executable, log string, env map[string]string) (*Service, err
 		return &Service{Path: path, Definition: plist(executable, log, env),
 			makeWay: bootOut, enable: [][]string{{"launchctl", "bootstrap", domain, path}}, disable: bootOut}, nil
 	}
-	return &Service{Definition: unit(executable, env),
-		Path:    filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config")), "systemd", "user", unitName),
-		enable:  [][]string{{"systemctl", "--user", "daemon-reload"}, {"systemctl", "--user", "enable", unitName}, {"systemctl", "--user", "restart", unitName}},
-		disable: [][]string{{"systemctl", "--user", "disable", "--now", unitName}}}, nil
+	systemctl := func(arguments ...string) []string { return append([]string{"systemctl", "--user"}, arguments...) }
+	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config"))
+	return &Service{
+		Path:       filepath.Join(config, "systemd", "user", unitName),
+		Definition: unit(executable, env),
+		enable:     [][]string{systemctl("daemon-reload"), systemctl("enable", unitName), systemctl("restart", unitName)},
+		disable:    [][]string{systemctl("disable", "--now", unitName)},
+	}, nil
 }
 
 var unitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`)

@@ -27,7 +27,8 @@ func mergeJSON(edits ...func(*document) error) func(string) (string, error) {
 		} else if m := firstIndent.FindStringSubmatch(text); m != nil {
 			d.indent = m[1]
 		}
-		if d.root, err = hujson.Parse([]byte(source)); err != nil {
+		d.root, err = hujson.Parse([]byte(source))
+		if err != nil {
 			return "", fmt.Errorf("it is not JSON (%s)", strings.TrimPrefix(err.Error(), "hujson: "))
 		}
 		for _, edit := range edits {
@@ -39,7 +40,7 @@ func mergeJSON(edits ...func(*document) error) func(string) (string, error) {
 	}
 }
 
-// value lays a new value out for a depth.
+// value encodes a new value, indented for the given depth.
 func (d *document) value(value any, depth int) hujson.Value {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -50,8 +51,8 @@ func (d *document) value(value any, depth int) hujson.Value {
 	return parsed
 }
 
-// makeRoom returns what goes before a new last item, and changes what comes after it. A comment at the
-// end of the line above stays there.
+// makeRoom splits the space before a closing bracket, so that a new last item can go in the middle. It returns
+// the part that goes before the item. A comment at the end of the line above stays on that line.
 func (d *document) makeRoom(closing *hujson.Extra, depth int) hujson.Extra {
 	space := string(*closing)
 	before, after := space, d.lineEnd+strings.Repeat(d.indent, depth-1)
@@ -73,7 +74,7 @@ func lastMember(object *hujson.Object, name string) *hujson.Value {
 	return nil
 }
 
-// ensure returns the value at a path, adding the objects on the way, and initial at its end, where they are missing.
+// ensure returns the value at a path. If it is missing, initial is put there, inside any objects that the path needs.
 func (d *document) ensure(initial any, path ...string) (*hujson.Value, error) {
 	at := &d.root
 	for depth, name := range path {
@@ -81,14 +82,16 @@ func (d *document) ensure(initial any, path ...string) (*hujson.Value, error) {
 		if !ok {
 			return nil, fmt.Errorf("%s is not an object", strings.Join(append([]string{"the file"}, path[:depth]...), " → "))
 		}
-		if at = lastMember(object, name); at != nil {
+		at = lastMember(object, name)
+		if at != nil {
 			continue
 		}
 		var missing any = struct{}{}
 		if depth == len(path)-1 {
 			missing = initial
 		}
-		member := hujson.ObjectMember{Name: hujson.Value{BeforeExtra: d.makeRoom(&object.AfterExtra, depth+1), Value: hujson.String(name)}, Value: d.value(missing, depth+1)}
+		key := hujson.Value{BeforeExtra: d.makeRoom(&object.AfterExtra, depth+1), Value: hujson.String(name)}
+		member := hujson.ObjectMember{Name: key, Value: d.value(missing, depth+1)}
 		member.Value.BeforeExtra = hujson.Extra(" ")
 		object.Members = append(object.Members, member)
 		at = &object.Members[len(object.Members)-1].Value
@@ -104,7 +107,7 @@ func setMember(value any, path ...string) func(*document) error {
 	}
 }
 
-// ownHook is our command as a user may have changed it. Other tools have commands of the same shape.
+// ownHook matches our hook's command even if a user has adapted it, but not another tool's "hook stop".
 var ownHook = regexp.MustCompile(`(?i)onlooker[^/\s]*\s+hook\s+stop\b`)
 
 // addHook adds an entry that runs a command to an event's hooks, unless one of them is onlooker's already.

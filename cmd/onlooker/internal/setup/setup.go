@@ -8,15 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"onlooker/cmd/onlooker/internal/hook"
 	"onlooker/cmd/onlooker/internal/report"
-	"onlooker/policy"
 )
 
 // judgingSeconds allows for writes in flight and for a readback's retries.
@@ -41,26 +38,37 @@ type server struct {
 	Args    []string `json:"args"`
 }
 
-// Plan works out the changes for an agent in a project's folder. executable is how onlooker is run.
-func Plan(agent, dir, executable string) ([]Change, error) {
-	stop := handler{Type: "command", Command: report.Shell(executable, "hook", "stop", "--agent", agent), Timeout: judgingSeconds}
-	grouped := addHook("Stop", stop.Command, map[string][]handler{"hooks": {stop}})
-	addServer := setMember(server{executable, []string{"mcp"}}, "mcpServers", "onlooker")
-	type file struct {
-		name  string
-		merge func(string) (string, error)
-	}
-	var files []file
+// configFile is one of an agent's files, with the function that merges onlooker into its text.
+type configFile struct {
+	name  string
+	merge func(string) (string, error)
+}
+
+func filesOf(agent, executable string) ([]configFile, error) {
+	command := report.Shell(executable, "hook", "stop", "--agent", agent)
+	stop := handler{Type: "command", Command: command, Timeout: judgingSeconds}
+	withHookGroup := mergeJSON(addHook("Stop", command, map[string][]handler{"hooks": {stop}}))
+	withServer := mergeJSON(setMember(server{executable, []string{"mcp"}}, "mcpServers", "onlooker"))
 	switch agent {
 	case hook.Claude:
-		files = []file{{".claude/settings.json", mergeJSON(grouped)}, {".mcp.json", mergeJSON(addServer)}}
+		return []configFile{{".claude/settings.json", withHookGroup}, {".mcp.json", withServer}}, nil
 	case hook.Codex:
-		files = []file{{".codex/hooks.json", mergeJSON(grouped)}, {".codex/config.toml", func(text string) (string, error) { return mergeCodex(text, executable) }}}
+		withServerTable := func(text string) (string, error) { return mergeCodex(text, executable) }
+		return []configFile{{".codex/hooks.json", withHookGroup}, {".codex/config.toml", withServerTable}}, nil
 	case hook.Cursor:
 		stop.Type = ""
-		files = []file{{".cursor/hooks.json", mergeJSON(setMember(1, "version"), addHook("stop", stop.Command, stop))}, {".cursor/mcp.json", mergeJSON(addServer)}}
-	default:
-		return nil, fmt.Errorf("onlooker can set up %s, and not %q; other tools need only $ONLOOKER_CDP_URL", strings.Join(hook.Agents, ", "), agent)
+		withHook := mergeJSON(setMember(1, "version"), addHook("stop", command, stop))
+		return []configFile{{".cursor/hooks.json", withHook}, {".cursor/mcp.json", withServer}}, nil
+	}
+	known := strings.Join(hook.Agents, ", ")
+	return nil, fmt.Errorf("onlooker can set up %s, and not %q; other tools need only $ONLOOKER_CDP_URL", known, agent)
+}
+
+// Plan works out the changes for an agent in a project's folder. executable is how onlooker is run.
+func Plan(agent, dir, executable string) ([]Change, error) {
+	files, err := filesOf(agent, executable)
+	if err != nil {
+		return nil, err
 	}
 	var changes []Change
 	for _, f := range files {
@@ -70,14 +78,15 @@ func Plan(agent, dir, executable string) ([]Change, error) {
 			return nil, err
 		}
 		if target, _ := os.Readlink(path); err != nil && target != "" { // writing would replace the link
-			return nil, fmt.Errorf("%s is a link to %s, which is missing; mend that and try again. Nothing was changed", path, target)
+			return nil, fmt.Errorf("%s is a link to %s, which is missing; "+
+				"mend that and try again. Nothing was changed", path, target)
 		}
 		before := string(data)
 		after, err := asSaved(before, f.merge)
 		if err != nil {
 			return nil, fmt.Errorf("%s cannot be merged into: %w; mend that and try again. Nothing was changed", path, err)
 		}
-		changes = append(changes, Change{path, after, diff(before, after)})
+		changes = append(changes, Change{path, after, hunks(before, after)})
 	}
 	return changes, nil
 }
@@ -100,53 +109,8 @@ func lineEnd(text string) string {
 	return "\n"
 }
 
-// mergeCodex appends a table, so that comments and order survive. Codex gives a server only the variables that env_vars names.
-func mergeCodex(text, executable string) (string, error) {
-	var config map[string]any
-	if _, err := toml.Decode(text, &config); err != nil {
-		return "", err
-	}
-	servers, _ := config["mcp_servers"].(map[string]any)
-	if servers["onlooker"] != nil {
-		return text, nil
-	}
-	// Our parser lets a later table add to an inline one, but TOML and Codex do not.
-	if config["mcp_servers"] != nil && (servers == nil || inlineServers.MatchString(text)) {
-		return "", errors.New("mcp_servers cannot be added to as it is written; write it as [mcp_servers.NAME] tables")
-	}
-	table := fmt.Sprintf(`[mcp_servers.onlooker]
-command = %s
-args = ["mcp"]
-env_vars = ["ONLOOKER_HOME", "ONLOOKER_SESSION", "ONLOOKER_CDP_URL", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR"]
-tool_timeout_sec = %d
-`, policy.Quote(executable), judgingSeconds)
-	if text != "" {
-		table = "\n" + table
-		if !strings.HasSuffix(text, "\n") {
-			table = "\n" + table
-		}
-	}
-	return text + strings.ReplaceAll(table, "\n", lineEnd(text)), nil
-}
-
-var inlineServers = regexp.MustCompile(`(?m)^[ \t]*["']?mcp_servers["']?[ \t]*=`)
-
-// diff lists the lines that go and come.
-func diff(before, after string) string {
-	old, now := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
-	var out strings.Builder
-	// Merging only adds lines, and a comma to the one before them.
-	for len(old) > 0 || len(now) > 0 {
-		switch {
-		case len(old) > 0 && len(now) > 0 && old[0] == now[0]:
-			old, now = old[1:], now[1:]
-		case len(old) > 0 && (len(now) < len(old) || !slices.Contains(now, old[0]) || strings.TrimSpace(old[0])+"," == strings.TrimSpace(now[0])):
-			out.WriteString("- " + strings.TrimRight(old[0], "\r\n") + "\n")
-			old = old[1:]
-		default:
-			out.WriteString("+ " + strings.TrimRight(now[0], "\r\n") + "\n")
-			now = now[1:]
-		}
-	}
-	return out.String()
+// hunks is the unified diff of two texts, without its heading. It is empty if they are the same.
+func hunks(before, after string) string {
+	_, body, _ := strings.Cut(string(diff.Diff("", []byte(before), "", []byte(after))), "\n+++ \n")
+	return strings.ReplaceAll(body, "\r\n", "\n") // a terminal would be shown each \r as an escape
 }

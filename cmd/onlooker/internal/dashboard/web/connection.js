@@ -1,3 +1,6 @@
+/** @typedef {"connected" | "lost" | "refused"} ConnectionState */
+/** @typedef {{update(update: Update): void, state(state: ConnectionState): void}} Listener */
+
 const token = new URLSearchParams(location.search).get("token") ?? "";
 /** Tells this page's lease from another's. */
 const person = crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -8,11 +11,12 @@ function apiURL(path) {
 }
 
 /**
- * Asks the daemon, and throws what it refuses with.
+ * Asks the daemon. If it refuses, its reason is thrown as an error.
  * @type {(path: string, body?: object) => Promise<any>}
  */
 async function ask(path, body) {
-  const response = await fetch(apiURL(path), { signal: AbortSignal.timeout(10_000), ...body && { method: "POST", body: JSON.stringify({ person, ...body }) } });
+  const post = body && { method: "POST", body: JSON.stringify({ person, ...body }) };
+  const response = await fetch(apiURL(path), { signal: AbortSignal.timeout(10_000), ...post });
   const answer = await response.json();
   if (answer.error) throw new Error(answer.error);
   return answer;
@@ -25,14 +29,14 @@ function pause(ms) {
 
 /**
  * Follows a stream until stopped, connecting again whenever it is lost. Each connection starts from the beginning.
- * @type {(path: string, stopped: AbortSignal, on: {update(update: Update): void, state(state: "connected" | "lost" | "refused"): void}) => Promise<void>}
+ * @type {(path: string, stopped: AbortSignal, on: Listener) => Promise<void>}
  */
 async function follow(path, stopped, on) {
   const longestSilence = 5000;
   while (!stopped.aborted) {
     const silent = new AbortController();
     let watchdog = setTimeout(() => silent.abort(), 4 * longestSilence);
-    /** @type {"lost" | "refused" | "connected"} */
+    /** @type {ConnectionState} */
     let ending = "lost";
     try {
       const response = await fetch(apiURL(path), { signal: AbortSignal.any([stopped, silent.signal]) });
@@ -43,7 +47,8 @@ async function follow(path, stopped, on) {
       on.state("connected");
       // The decoder keeps a character that is split across chunks until it is whole.
       const chunks = response.body.pipeThrough(new TextDecoderStream()).getReader();
-      for (let rest = "", chunk; !(chunk = await chunks.read()).done;) {
+      let rest = "";
+      for (let chunk = await chunks.read(); !chunk.done; chunk = await chunks.read()) {
         clearTimeout(watchdog);
         watchdog = setTimeout(() => silent.abort(), longestSilence);
         const lines = chunk.value.split("\n");

@@ -1,6 +1,10 @@
-const passedKeys = ["Backspace", "Tab", "Enter", "PageUp", "PageDown", "End", "Home", "ArrowLeft", "ArrowUp", "ArrowRight", "ArrowDown", "Delete"];
+const passedKeys = [
+  "Backspace", "Tab", "Enter", "Delete", "PageUp", "PageDown", "End", "Home",
+  "ArrowLeft", "ArrowUp", "ArrowRight", "ArrowDown",
+];
+const drivers = { you: "You have the wheel.", other: "Someone else has the wheel.", agent: "The agent is driving." };
 
-/** The live picture, the wheel, and the questions that wait for a person. What it shows is only ever what the daemon has said. */
+/** The live picture, the wheel, and the questions that wait for a person. It changes only when the daemon says so. */
 class LivePanel {
   /** @type {Control} */ control = { here: false, held: [], approvals: [], wheel: "agent" };
   /** @type {Map<string, Element>} */ cards = new Map();
@@ -14,8 +18,11 @@ class LivePanel {
     this.image = h("img", { alt: "The agent's tab, live", hidden: true, draggable: "false", click: e => this.point("click", e) });
     this.image.addEventListener("wheel", e => this.point("scroll", e), { passive: false });
     this.cover = h("p", { class: "cover" }, "Waiting for a page…");
-    this.screen = h("div", { class: "screen", role: "group", "aria-label": "The agent's tab", keydown: e => this.key(e), paste: e => this.steer({ kind: "text", text: e.clipboardData.getData("text") }) },
-      this.image, this.cover);
+    this.screen = h("div", {
+      class: "screen", role: "group", "aria-label": "The agent's tab",
+      keydown: e => this.key(e),
+      paste: e => this.steer({ kind: "text", text: e.clipboardData.getData("text") }),
+    }, this.image, this.cover);
     this.address = h("p", { class: "address" });
     this.driver = h("span", { class: "driver", role: "status" });
     this.button = h("button", { class: "primary", click: () => this.send(this.control.wheel === "you" ? "give" : "take", {}) });
@@ -68,17 +75,21 @@ class LivePanel {
   show(control) {
     this.control = control;
     const mine = control.wheel === "you";
-    this.driver.textContent = !control.here ? "" : { you: "You have the wheel.", other: "Someone else has the wheel.", agent: "The agent is driving." }[control.wheel];
+    this.driver.textContent = control.here ? drivers[control.wheel] : "";
     this.button.textContent = mine ? "Give the wheel back" : "Take the wheel";
     this.button.disabled = !control.here;
     this.element.classList.toggle("mine", mine);
     if (mine) this.screen.tabIndex = 0;
     else this.screen.removeAttribute("tabindex");
-    if (!control.here) this.cover.textContent = this.connected ? "This session runs in another process, so it has no picture here." : "Connection lost. This is not live.";
+    if (!this.connected && !control.here) this.cover.textContent = "Connection lost. This is not live.";
+    else if (!control.here) this.cover.textContent = "This session runs in another process, so it has no picture here.";
     this.showQuestions(control);
   }
 
-  /** @param {Control} control A card stays as it is while others come and go, so that it keeps the focus. */
+  /**
+   * Adds and removes cards one by one, so that a card keeps the focus while others come and go.
+   * @param {Control} control
+   */
   showQuestions({ held, approvals }) {
     const open = new Set([...held.map(request => request.id), ...approvals.map(approval => approval.check)]);
     for (const [id, card] of this.cards) {
@@ -89,7 +100,8 @@ class LivePanel {
     for (const { id, record, deadline } of held.filter(request => !this.cards.has(request.id))) {
       const request = h("div", {});
       this.view.timeline.describe(record).then(sections => fill(request, ...sectionViews(sections)));
-      this.addQuestion(id, "A request is held for you", request, `It is refused at ${new Date(deadline).toLocaleTimeString()} unless you approve it.`);
+      const note = `It is refused at ${new Date(deadline).toLocaleTimeString()} unless you approve it.`;
+      this.addQuestion(id, "A request is held for you", request, note);
     }
     for (const { check, ask } of approvals.filter(approval => !this.cards.has(approval.check))) {
       this.addQuestion(check, ask, false, `${check}: answer once the work is done.`);
@@ -102,14 +114,21 @@ class LivePanel {
     /** @type {(approved: boolean) => (event: MouseEvent) => void} */
     const decide = approved => event => event.detail < 2 && this.send("decide", { question: id, approved });
     const card = h("div", { class: "card question", role: "group", "aria-label": title }, h("h2", {}, title), body,
-      h("div", { class: "toolbar" }, h("button", { class: "primary", click: decide(true) }, "Approve"), h("button", { click: decide(false) }, "Refuse"), h("span", { class: "quiet" }, note)));
+      h("div", { class: "toolbar" },
+        h("button", { class: "primary", click: decide(true) }, "Approve"),
+        h("button", { click: decide(false) }, "Refuse"),
+        h("span", { class: "quiet" }, note)));
     this.cards.set(id, card);
     this.view.questions.append(card);
   }
 
-  /** @param {object} input One at a time, so that keys arrive in the order typed. */
+  /**
+   * Sends one input at a time, so that keys arrive in the order typed.
+   * @param {object} input
+   */
   steer(input) {
-    if (this.control.wheel === "you") this.steering = this.steering.then(() => this.send("steer", { input: { tab: this.tab, ...input } }));
+    if (this.control.wheel !== "you") return;
+    this.steering = this.steering.then(() => this.send("steer", { input: { tab: this.tab, ...input } }));
   }
 
   /** @type {(kind: string, event: MouseEvent & {deltaY?: number}) => void} */
@@ -117,12 +136,14 @@ class LivePanel {
     if (this.control.wheel !== "you") return;
     event.preventDefault();
     const box = this.image.getBoundingClientRect();
-    this.steer({ kind, x: (event.clientX - box.left) / box.width, y: (event.clientY - box.top) / box.height, scroll: event.deltaY ?? 0 });
+    const x = (event.clientX - box.left) / box.width, y = (event.clientY - box.top) / box.height;
+    this.steer({ kind, x, y, scroll: event.deltaY ?? 0 });
   }
 
   /** @param {KeyboardEvent} event */
   key(event) {
-    const typed = [...event.key].length === 1 && (event.getModifierState("AltGraph") || !event.ctrlKey && !event.metaKey);
+    const isShortcut = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
+    const typed = [...event.key].length === 1 && !isShortcut;
     if (event.key === "Escape") this.button.focus();
     if (!typed && !passedKeys.includes(event.key)) return;
     event.preventDefault();

@@ -14,6 +14,6 @@ function sectionView(section) {
 function sectionViews(sections) {
   if (!sections?.length) return [h("p", { class: "quiet" }, "Nothing more about this record is at hand.")];
   const [before, after] = sections.filter(section => section.runs);
-  return sections.map(section =>
-    section === before ? h("div", { class: "compare" }, sectionView(before), sectionView(after)) : section !== after && sectionView(section));
+  return sections.filter(section => section !== after).map(section =>
+    section === before ? h("div", { class: "compare" }, sectionView(before), sectionView(after)) : sectionView(section));
 }

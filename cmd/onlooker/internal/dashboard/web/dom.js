@@ -38,7 +38,8 @@ function redraw(element, data, draw) {
 
 /** @param {Fact[]} facts */
 function factList(facts) {
-  return h("dl", { class: "facts" }, ...facts.filter(fact => fact.value).flatMap(fact => [h("dt", {}, fact.name), h("dd", {}, fact.value)]));
+  const known = facts.filter(fact => fact.value);
+  return h("dl", { class: "facts" }, ...known.flatMap(fact => [h("dt", {}, fact.name), h("dd", {}, fact.value)]));
 }
 
 /** @type {Record<string, string>} */

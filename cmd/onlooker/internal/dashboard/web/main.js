@@ -10,7 +10,7 @@ function themeButton() {
   } }, "Light / dark");
 }
 
-/** @param {"connected" | "lost" | "refused"} state */
+/** @param {ConnectionState} state */
 function showConnection(state) {
   connection.textContent = state === "connected" ? "Connected" : "Connection lost";
   connection.className = `connection ${state}`;
@@ -23,13 +23,15 @@ function showConnection(state) {
 /** @param {SessionInfo[]} sessions */
 function sessionTable(sessions) {
   if (sessions.length === 0) {
-    return h("div", { class: "card welcome" }, h("h2", {}, "No session yet"), h("p", {}, "Sessions appear here as they begin. Try one of these:"),
+    return h("div", { class: "card welcome" }, h("h2", {}, "No session yet"),
+      h("p", {}, "Sessions appear here as they begin. Try one of these:"),
       h("pre", {}, "onlooker demo\nonlooker run --policy order.toml -- node my-agent.js"));
   }
+  const columns = ["Verdict", "Task", "Started", "Took", "Session"];
   return h("div", { class: "card flush" }, h("table", {},
-    h("thead", {}, h("tr", {}, ...["Verdict", "Task", "Started", "Took", "Session"].map(name => h("th", { scope: "col" }, name)))),
+    h("thead", {}, h("tr", {}, ...columns.map(name => h("th", { scope: "col" }, name)))),
     h("tbody", {}, ...sessions.toReversed().map(s => h("tr", {},
-      h("td", {}, badge(s.state === "open" ? "live" : s.state !== "finished" ? s.state : s.policy && s.verdict || "recorded")),
+      h("td", {}, badge(standing(s.state, s.policy && s.verdict))),
       h("td", {}, h("a", { href: `#${s.session}` }, s.task || s.policy || "No policy")),
       h("td", {}, new Date(s.started).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })),
       h("td", {}, s.ended && duration(Date.parse(s.ended) - Date.parse(s.started))),
@@ -85,9 +87,11 @@ function showReport(report) {
 
 function start() {
   const report = JSON.parse(document.getElementById("report")?.textContent ?? "null");
-  document.body.prepend(h("header", {}, h("span", { class: "brand" }, "onlooker"),
-    report ? h("span", { class: "grow" }, "Receipt") : h("nav", { class: "grow", "aria-label": "Views" }, h("a", { href: "#live" }, "Live"), h("a", { href: "#history" }, "History")),
-    connection, themeButton(), banner), main);
+  const views = h("nav", { class: "grow", "aria-label": "Views" },
+    h("a", { href: "#live" }, "Live"), h("a", { href: "#history" }, "History"));
+  const middle = report ? h("span", { class: "grow" }, "Receipt") : views;
+  const header = h("header", {}, h("span", { class: "brand" }, "onlooker"), middle, connection, themeButton(), banner);
+  document.body.prepend(header, main);
   addEventListener("keydown", event => {
     if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
     event.preventDefault();

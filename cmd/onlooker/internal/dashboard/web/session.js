@@ -6,7 +6,17 @@ const notProven = [
   "This page is only a view. To rely on the receipt, run onlooker receipt check on it.",
 ];
 
-/** One session: its verdict, checks, picture and timeline. The live view and the report are both this. */
+/**
+ * The word on a session's badge. A session without a policy has no verdict.
+ * @type {(state: string, verdict: string | undefined) => string}
+ */
+function standing(state, verdict) {
+  if (state === "open") return "live";
+  if (state !== "finished") return state;
+  return verdict || "recorded";
+}
+
+/** One session: its verdict, checks, picture and timeline. Both the live page and the report use it. */
 class SessionView {
   constructor(/** @type {Describe} */ describe, /** @type {boolean} */ isReport) {
     this.timeline = new Timeline(describe);
@@ -17,25 +27,28 @@ class SessionView {
     this.about = h("section", { class: "card", "aria-label": "About this session" });
     const limits = isReport && h("section", { class: "card limits" },
       h("h2", {}, "What this receipt does not prove"), h("ul", {}, ...notProven.map(line => h("li", {}, line))));
-    this.element = h("div", { class: "stack" },
-      this.hero, this.questions, h("div", { class: "columns" }, this.checks, this.side), limits, this.timeline.element, this.about);
+    const columns = h("div", { class: "columns" }, this.checks, this.side);
+    this.element = h("div", { class: "stack" }, this.hero, this.questions, columns, limits, this.timeline.element, this.about);
   }
 
   /** @type {(summary: Summary, state: string) => void} */
   show({ result, facts, policy, picture }, state) {
     const open = state === "open", held = result.checks.filter(check => check.verdict === "verified").length;
-    const verdict = open ? "live" : state === "interrupted" ? state : result.checks.length ? result.verdict : "recorded";
+    const verdict = standing(state, result.checks.length ? result.verdict : undefined);
+    const requests = `${result.exchanges.toLocaleString()} request${result.exchanges === 1 ? "" : "s"}`;
     const tally = result.checks.length ? `${held} of ${result.checks.length} checks hold${open ? " so far" : ""} · ` : "";
     this.timeline.following = open;
     this.hero.className = `hero ${verdict}`;
     redraw(this.hero, [verdict, result.task, tally, result.exchanges], () => [
       badge(verdict), h("h1", {}, result.task || `Session ${result.session}`),
-      h("p", { class: "quiet" }, `${tally}${result.exchanges.toLocaleString()} request${result.exchanges === 1 ? "" : "s"} · ${result.session}`)]);
-    redraw(this.checks, [result.checks, result.weaknesses, result.gaps, result.findings, open], () => checkList(result, open, n => this.timeline.reveal(n)));
+      h("p", { class: "quiet" }, `${tally}${requests} · ${result.session}`)]);
+    redraw(this.checks, [result.checks, result.weaknesses, result.gaps, result.findings, open],
+      () => checkList(result, open, n => this.timeline.reveal(n)));
     redraw(this.about, facts, () => [h("h2", {}, "Session"), factList(facts),
       policy && h("details", {}, h("summary", {}, "The policy"), h("pre", { tabindex: "0" }, policy))]);
     if (!open) {
-      fill(this.side, picture && h("figure", { class: "card" }, h("h2", {}, "The last screenshot"), h("img", { src: picture, alt: "The agent's tab, as it was last seen" })));
+      fill(this.side, picture && h("figure", { class: "card" },
+        h("h2", {}, "The last screenshot"), h("img", { src: picture, alt: "The agent's tab, as it was last seen" })));
     }
   }
 }

@@ -1,53 +1,4 @@
-/** @typedef {Entry & {at: number, needle?: string}} Timed */
-/** @typedef {{entry: Timed, count: number}} Row */
-
 const rowHeight = 30;
-const bookkeeping = new Set(["state", "browser", "start", "tab"]);
-const assets = new Set(["image", "stylesheet", "script", "font", "manifest", "media"]);
-/** @type {Record<string, (entry: Entry) => boolean>} */
-const filters = {
-  Story: e => Boolean(e.failed) || !bookkeeping.has(e.kind) && !["housekeeping", "cache"].includes(e.route ?? "") && !assets.has(e.type?.toLowerCase() ?? ""),
-  Actions: e => ["action", "lease", "decision", "question", "dialog"].includes(e.kind),
-  Requests: e => e.kind === "read" || e.kind === "request" && e.route !== "housekeeping",
-  Console: e => e.kind === "console",
-  Errors: e => Boolean(e.failed),
-  Screenshots: e => e.kind === "screenshot",
-  Everything: () => true,
-};
-
-/**
- * Counts identical neighbours. A failure is never folded, and breaks a fold even when it is filtered out.
- * @type {(entries: Timed[], keeps: (entry: Timed) => boolean, pinned: number) => Row[]}
- */
-function fold(entries, keeps, pinned) {
-  /** @type {Row[]} */
-  const rows = [];
-  let broken = true;
-  for (const entry of entries) {
-    const last = rows.at(-1);
-    if (entry.n !== pinned && !keeps(entry)) {
-      broken ||= Boolean(entry.failed);
-    } else if (last && !broken && !entry.failed && entry.n !== pinned && last.entry.kind === entry.kind && last.entry.text === entry.text) {
-      last.count++;
-    } else {
-      rows.push({ entry, count: 1 });
-      broken = Boolean(entry.failed);
-    }
-  }
-  return rows;
-}
-
-/**
- * A row's words. The application's own origin is left out, and an outcome stands apart so that a long address cannot push it out of sight.
- * @type {(entry: Entry, origin: string) => Child[]}
- */
-function wording({ kind, text, url }, origin) {
-  if (kind === "text") text = text.replace(/\\(["\\n])/g, (_, escaped) => escaped === "n" ? " · " : escaped);
-  if (origin && ["request", "read", "question", "navigation"].includes(kind) && url?.startsWith(`${origin}/`)) text = text.replace(origin, "");
-  const arrow = kind === "request" || kind === "read" ? text.indexOf(" → ") : -1;
-  if (arrow < 0) return [h("span", {}, text)];
-  return [h("span", {}, text.slice(0, arrow)), h("span", { class: "outcome" }, text.slice(arrow))];
-}
 
 /** One list of all that happened. Only the rows in view exist, so its length costs nothing. */
 class Timeline {
@@ -56,24 +7,31 @@ class Timeline {
   /** @type {Row[]} */ rows = [];
   filter = "Story";
   selected = 0;
-  /** That of the first page loaded. */
+  /** The origin of the first page that was loaded. */
   origin = "";
   /** Whether it keeps the newest row in view. */
   following = false;
+  /** The timer of the next redraw, or 0. */
   due = 0;
 
   /** @param {Describe} describe */
   constructor(describe) {
     this.describe = describe;
-    this.search = h("input", { type: "search", placeholder: "Search  /", "aria-label": "Search the timeline", input: () => this.refilter() });
-    this.chips = Object.keys(filters).map(name => h("button", { class: "chip", click: () => { this.filter = name; this.refilter(); } }, name));
+    this.search = h("input", {
+      type: "search", placeholder: "Search  /", "aria-label": "Search the timeline", input: () => this.refilter(),
+    });
+    this.chips = Object.keys(filters).map(name => h("button", { class: "chip", click: () => this.choose(name) }, name));
     this.count = h("span", { class: "quiet" });
     this.canvas = h("div", { class: "rows", role: "presentation" });
-    this.list = h("div", { class: "list", role: "listbox", tabindex: "0", "aria-label": "Timeline", scroll: () => this.draw(), keydown: e => this.onKey(e) }, this.canvas);
+    this.list = h("div", {
+      class: "list", role: "listbox", tabindex: "0", "aria-label": "Timeline",
+      scroll: () => this.draw(), keydown: e => this.onKey(e),
+    }, this.canvas);
     this.empty = h("p", { class: "quiet empty" });
     this.detail = h("div", { class: "detail", role: "region", "aria-label": "The selected record", tabindex: "0", hidden: true });
+    const chips = h("div", { class: "chips", role: "group", "aria-label": "Show" }, ...this.chips);
     this.element = h("section", { class: "card timeline", "aria-label": "Timeline" },
-      h("div", { class: "toolbar" }, h("h2", {}, "Timeline"), h("div", { class: "chips", role: "group", "aria-label": "Show" }, ...this.chips), this.search, this.count),
+      h("div", { class: "toolbar" }, h("h2", {}, "Timeline"), chips, this.search, this.count),
       h("div", { class: "split" }, this.empty, this.list, this.detail));
     new ResizeObserver(() => this.draw()).observe(this.list);
   }
@@ -85,16 +43,23 @@ class Timeline {
     this.due ||= setTimeout(() => {
       this.due = 0;
       this.sorted = [...this.byNumber.values()].sort((a, b) => a.n - b.n);
-      this.origin ||= this.sorted.find(e => e.kind === "navigation" && e.url?.startsWith("http"))?.url?.split("/", 3).join("/") ?? "";
+      const firstPage = this.sorted.find(e => e.kind === "navigation" && e.url?.startsWith("http"));
+      this.origin ||= firstPage?.url?.split("/", 3).join("/") ?? "";
       const atEnd = this.list.scrollTop + this.list.clientHeight >= this.list.scrollHeight - rowHeight;
       this.refilter();
       if (this.following && atEnd && !this.selected) this.list.scrollTop = this.list.scrollHeight;
     });
   }
 
+  /** @param {string} filter */
+  choose(filter) {
+    this.filter = filter;
+    this.refilter();
+  }
+
   refilter() {
     const wanted = this.search.value.trim().toLowerCase(), keeps = filters[this.filter];
-    this.rows = fold(this.sorted, e => keeps(e) && (!wanted || (e.needle ??= `#${e.n} ${e.kind} ${e.text}`.toLowerCase()).includes(wanted)), this.selected);
+    this.rows = fold(this.sorted, e => keeps(e) && mentions(e, wanted), this.selected);
     for (const chip of this.chips) chip.setAttribute("aria-pressed", String(chip.textContent === this.filter));
     this.count.textContent = `${this.rows.length.toLocaleString()} of ${this.sorted.length.toLocaleString()}`;
     this.canvas.style.height = `${this.rows.length * rowHeight}px`;
@@ -109,20 +74,17 @@ class Timeline {
     const visible = this.rows.slice(first, first + Math.ceil(this.list.clientHeight / rowHeight) + 2 * margin);
     const start = this.sorted[0]?.at ?? 0, span = Math.max((this.sorted.at(-1)?.at ?? 0) - start, 1);
     fill(this.canvas, ...visible.map(({ entry, count }, i) => {
-      const bar = h("span", { class: entry.kind === "request" ? "bar" : "bar tick" });
-      bar.style.left = `${Math.min(Math.max((entry.at - start) / span, 0), 1) * 98}%`;
-      bar.style.width = `${Math.min((entry.ms ?? 0) / span, 1) * 98}%`;
       const row = h("div", {
-        class: `row ${entry.kind}${entry.failed ? " bad" : ""}${entry.action ? " effect" : ""}`, id: `record-${entry.n}`, role: "option",
-        "aria-selected": String(entry.n === this.selected), "aria-setsize": String(this.rows.length), "aria-posinset": String(first + i + 1),
+        class: `row ${entry.kind}${entry.failed ? " bad" : ""}${entry.action ? " effect" : ""}`,
+        id: `record-${entry.n}`, role: "option", "aria-selected": String(entry.n === this.selected),
+        "aria-setsize": String(this.rows.length), "aria-posinset": String(first + i + 1),
         pointerdown: () => this.select(entry.n),
-      }, h("span", { class: "number" }, `#${entry.n}`), h("span", { class: "when" }, `${((entry.at - start) / 1000).toFixed(2)}s`), h("span", { class: "kind" }, entry.kind),
-      h("span", { class: "what" }, ...wording(entry, this.origin)), h("span", { class: "times" }, count > 1 ? `×${count}` : entry.ms ? duration(entry.ms) : ""),
-      h("span", { class: "waterfall", "aria-hidden": "true" }, bar));
+      }, ...cells({ entry, count }, this.origin, start, span));
       row.style.top = `${(first + i) * rowHeight}px`;
       return row;
     }));
-    if (visible.some(row => row.entry.n === this.selected)) this.list.setAttribute("aria-activedescendant", `record-${this.selected}`);
+    const selectionInView = visible.some(row => row.entry.n === this.selected);
+    if (selectionInView) this.list.setAttribute("aria-activedescendant", `record-${this.selected}`);
     else this.list.removeAttribute("aria-activedescendant");
   }
 
@@ -150,7 +112,10 @@ class Timeline {
     fill(this.detail, h("div", { class: "detail-head" }, h("strong", {}, `Record #${n}`),
       h("button", { click: () => { this.select(0); this.list.focus(); } }, "Close")), ...sectionViews(sections));
     this.detail.scrollTop = 0;
-    for (const text of this.detail.querySelectorAll("pre")) text.scrollTop = (text.querySelector("mark")?.offsetTop ?? 0) - text.clientHeight / 3;
+    for (const text of this.detail.querySelectorAll("pre")) {
+      const firstDifference = text.querySelector("mark")?.offsetTop ?? 0;
+      text.scrollTop = firstDifference - text.clientHeight / 3;
+    }
   }
 
   /** @param {number} n */

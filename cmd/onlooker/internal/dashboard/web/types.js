@@ -3,18 +3,23 @@
  *
  * @typedef {"verified" | "failed" | "inconclusive"} Verdict
  * @typedef {{name: string, value: string}} Fact
- * @typedef {{name: string, verdict: Verdict, cause?: string, line: number, about?: string, key?: string, expected: string, observed: string,
- *   note?: string, hint?: string, related?: {record: number, text: string}[], evidence: number[], final?: boolean}} Check
- * @typedef {{session: string, task?: string, verdict: Verdict, reason: string, policy_name?: string, policy_from?: string, exchanges: number,
- *   checks: Check[], weaknesses: {name: string, accepted: boolean, reason: string, hint: string, evidence?: number[]}[],
- *   gaps: {reason: string, reach: string[], evidence?: number[]}[], findings: {text: string, evidence: number[]}[]}} Result
+ * @typedef {{name: string, verdict: Verdict, cause?: string, line: number, about?: string, key?: string,
+ *   expected: string, observed: string, note?: string, hint?: string,
+ *   related?: {record: number, text: string}[], evidence: number[], final?: boolean}} Check
+ * @typedef {{name: string, accepted: boolean, reason: string, hint: string, evidence?: number[]}} Weakness
+ * @typedef {{reason: string, reach: string[], evidence?: number[]}} Gap
+ * @typedef {{text: string, evidence: number[]}} Finding
+ * @typedef {{session: string, task?: string, verdict: Verdict, reason: string, policy_name?: string, policy_from?: string,
+ *   exchanges: number, checks: Check[], weaknesses: Weakness[], gaps: Gap[], findings: Finding[]}} Result
  * @typedef {{result: Result, facts: Fact[], policy: string, picture?: string}} Summary
- * @typedef {{n: number, time: string, kind: string, text: string, url?: string, failed?: boolean, action?: number, route?: string,
- *   type?: string, method?: string, status?: number, ms?: number, pending?: boolean}} Entry
+ * @typedef {{n: number, time: string, kind: string, text: string, url?: string, failed?: boolean, action?: number,
+ *   route?: string, type?: string, method?: string, status?: number, ms?: number, pending?: boolean}} Entry
  * @typedef {{title: string, fields?: Fact[], text?: string, note?: string, image?: string, runs?: string[]}} Section
- * @typedef {{session: string, state: string, source: string, task?: string, policy?: string, started: string, ended?: string, verdict?: Verdict}} SessionInfo
- * @typedef {{here: boolean, held: {id: string, record: number, deadline: string}[], approvals: {check: string, ask: string}[],
- *   wheel: "you" | "other" | "agent"}} Control
- * @typedef {{error?: string, sessions?: SessionInfo[], summary?: Summary, state?: string, entries?: Entry[], gone?: number[], control?: Control}} Update
+ * @typedef {{session: string, state: string, source: string, task?: string, policy?: string,
+ *   started: string, ended?: string, verdict?: Verdict}} SessionInfo
+ * @typedef {{id: string, record: number, deadline: string}} Held
+ * @typedef {{here: boolean, held: Held[], approvals: {check: string, ask: string}[], wheel: "you" | "other" | "agent"}} Control
+ * @typedef {{error?: string, sessions?: SessionInfo[], summary?: Summary, state?: string,
+ *   entries?: Entry[], gone?: number[], control?: Control}} Update
  * @typedef {(record: number) => Promise<Section[] | undefined>} Describe
  */

@@ -1,0 +1,36 @@
+package mcpserver
+
+import (
+	"context"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"onlooker/cmd/onlooker/internal/report"
+	"onlooker/policy"
+	"onlooker/receipts"
+)
+
+type receiptInput struct {
+	Receipt string   `json:"receipt" jsonschema:"the path of a receipt or a bundle"`
+	Trust   []string `json:"trust,omitempty" jsonschema:"the only keys to accept, each as ed25519:HEX"`
+}
+
+func (*tools) checkReceipt(_ context.Context, _ *mcp.CallToolRequest, in receiptInput) (_ *mcp.CallToolResult, _ any, err error) {
+	for i, id := range in.Trust {
+		in.Trust[i], err = receipts.ParseKeyID(id)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	r, err := receipts.CheckFile(in.Receipt, in.Trust...)
+	if err != nil {
+		return nil, nil, err
+	}
+	return answer("The receipt is sound, and was signed by "+r.Signer+".\n"+report.ForAgent(r.Result), struct {
+		Notice string `json:"notice"`
+		*policy.Result
+		Sound   bool   `json:"sound"`
+		Signer  string `json:"signer"`
+		Receipt string `json:"receipt"`
+	}{resultNotice, r.Result, true, r.Signer, in.Receipt})
+}
