@@ -75,7 +75,7 @@ func (s Style) Entry(e Entry) string {
 	text := Cut(indent+Plain(e.Text), s.Width-prefix-length(count))
 	wasCut := length(indent+e.Text) > length(text)
 	if e.Kind == evidence.KindRequest && wasCut { // keep the outcome, which matters more than the end of the address
-		at := strings.LastIndex(e.Text, " → ")
+		at := strings.LastIndex(e.Text, outcomeMark)
 		outcome := Cut(Plain(e.Text[at:]), length(text)/2)
 		text = Cut(indent+Plain(e.Text[:at]), length(text)-length(outcome)) + outcome
 	}

@@ -35,6 +35,9 @@ type Entry struct {
 	Pending bool           `json:"pending,omitempty"`
 }
 
+// outcomeMark stands between a request and its outcome in an entry's text. The log and the dashboard split there.
+const outcomeMark = " → "
+
 // EntryKinds are the kinds that entries have.
 func EntryKinds() []evidence.Kind {
 	return slices.DeleteFunc(evidence.Kinds(), func(k evidence.Kind) bool {
@@ -87,7 +90,7 @@ func exchangeEntry(h *evidence.History, x *evidence.Exchange) Entry {
 	default:
 		outcome = "no answer"
 	}
-	e.Text = e.Method + " " + e.URL + " → " + outcome
+	e.Text = e.Method + " " + e.URL + outcomeMark + outcome
 	// In a session without a proxy every request is unproxied, so that is not worth saying.
 	usualRoute := x.Route == evidence.RouteNetwork || x.Route == evidence.RouteUnproxied && !h.Session.Proxied
 	if !usualRoute {
@@ -150,7 +153,8 @@ func describeSession(e *Entry, r *evidence.Record, bodies evidence.Bodies) {
 		}
 	case r.Read != nil:
 		read := r.Read
-		e.Text = fmt.Sprintf("GET %s → %s (%s)", read.URL, cmp.Or(read.Error, strconv.Itoa(read.Status)), read.Purpose)
+		outcome := cmp.Or(read.Error, strconv.Itoa(read.Status))
+		e.Text = fmt.Sprintf("GET %s%s%s (%s)", read.URL, outcomeMark, outcome, read.Purpose)
 		e.URL, e.Status = read.URL, read.Status
 	case r.Gap != nil:
 		e.Text, e.Failed, e.Tab = r.Gap.Reason, true, r.Gap.Tab
