@@ -9,9 +9,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"onlooker/internal/tomldoc"
+	"onlooker/policy/internal/syntax"
 )
-
-const envPrefix = "env:"
 
 // auth keeps the nodes of [auth], since their values come from an environment that is never stored.
 type auth struct {
@@ -20,50 +19,62 @@ type auth struct {
 	env            []string
 }
 
-func (c *compiler) auth(table *tomldoc.Node) auth {
+func compileAuth(c *syntax.Compiler, table *tomldoc.Node) auth {
 	var a auth
 	for _, n := range c.Table(table) {
 		switch n.Key {
 		case "header":
 			a.headers = c.Table(n)
 		case "basic":
-			for _, child := range c.Table(n) {
-				if child.Key != "user" && child.Key != "password" {
-					c.Unknown(child, "[auth] basic", []string{"user", "password"})
-				}
-			}
-			if a.user, a.password = n.Get("user"), n.Get("password"); a.user == nil || a.password == nil {
-				c.Errorf(n, `basic needs both: basic = { user = "auditor", password = "${env:PASSWORD}" }`)
-				a.user, a.password = nil, nil
-			}
+			a.user, a.password = compileBasic(c, n)
 		default:
 			c.Unknown(n, "[auth]", []string{"header", "basic"})
 		}
 	}
 	for _, n := range append(slices.Clone(a.headers), a.user, a.password) {
-		if n == nil {
-			continue
-		}
-		template, _ := c.String(n)
-		if _, closed := substitute(template, func(ref reference) string {
-			if name, fromEnv := strings.CutPrefix(ref.name, envPrefix); fromEnv {
-				a.env = append(a.env, name)
-			} else if _, known := c.policy.vars[ref.name]; !known {
-				c.missingVariable(n, ref.name)
-			}
-			c.used[ref.name] = true
-			return ""
-		}); !closed {
-			c.Errorf(n, "${ is not closed; end it with }")
-		}
-		if !httpguts.ValidHeaderFieldName(n.Key) {
-			c.Errorf(n, "%q cannot name a header", n.Key)
-		}
-		if (n == a.password || strings.EqualFold(n.Key, "Authorization")) && !strings.Contains(template, "${") {
-			c.warn(nil, "line %d has a credential written out, and the policy's text goes into every receipt; use ${env:NAME}", n.Line)
+		if n != nil {
+			a.checkValue(c, n)
 		}
 	}
 	return a
+}
+
+func compileBasic(c *syntax.Compiler, table *tomldoc.Node) (user, password *tomldoc.Node) {
+	keys := []string{"user", "password"}
+	for _, n := range c.Table(table) {
+		if !slices.Contains(keys, n.Key) {
+			c.Unknown(n, "[auth] basic", keys)
+		}
+	}
+	user, password = table.Get("user"), table.Get("password")
+	if user == nil || password == nil {
+		c.Errorf(table, `basic needs both: basic = { user = "auditor", password = "${env:PASSWORD}" }`)
+		return nil, nil
+	}
+	return user, password
+}
+
+// checkValue finds the faults of one value, and notes the environment variables that it needs.
+func (a *auth) checkValue(c *syntax.Compiler, n *tomldoc.Node) {
+	template, _ := c.String(n)
+	_, closed := syntax.Substitute(template, func(ref syntax.Reference) string {
+		if name, fromEnv := strings.CutPrefix(ref.Name, syntax.EnvPrefix); fromEnv {
+			a.env = append(a.env, name)
+			return ""
+		}
+		return c.UseVariable(n, ref.Name)
+	})
+	if !closed {
+		c.Errorf(n, "${ is not closed; end it with }")
+	}
+	if !httpguts.ValidHeaderFieldName(n.Key) {
+		c.Errorf(n, "%q cannot name a header", n.Key)
+	}
+	isCredential := n == a.password || strings.EqualFold(n.Key, "Authorization")
+	if isCredential && !strings.Contains(template, "${") {
+		c.Warnf(nil, "line %d has a credential written out, and the policy's text goes into every receipt; "+
+			"use ${env:NAME}", n.Line)
+	}
 }
 
 // Environment names the variables that Auth needs from the caller's environment.
@@ -76,11 +87,12 @@ func (p *Policy) Auth(env map[string]string) (header http.Header, secrets []stri
 		return nil, nil, nil
 	}
 	doc := p.doc.Fresh()
-	value := func(n *tomldoc.Node) string {
-		text, _ := substitute(n.Value.(string), func(ref reference) string {
-			value := p.vars[ref.name]
-			if name, fromEnv := strings.CutPrefix(ref.name, envPrefix); fromEnv {
-				if value = strings.TrimRight(env[name], "\r\n"); value == "" {
+	fillIn := func(n *tomldoc.Node) string {
+		text, _ := syntax.Substitute(n.Value.(string), func(ref syntax.Reference) string {
+			value := p.vars[ref.Name]
+			if name, fromEnv := strings.CutPrefix(ref.Name, syntax.EnvPrefix); fromEnv {
+				value = strings.TrimRight(env[name], "\r\n")
+				if value == "" {
 					doc.Errorf(n, "the environment variable %s is not set; export it before running onlooker", name)
 				}
 			}
@@ -93,12 +105,14 @@ func (p *Policy) Auth(env map[string]string) (header http.Header, secrets []stri
 	}
 	header = http.Header{}
 	for _, n := range p.auth.headers {
-		if header.Set(n.Key, value(n)); !httpguts.ValidHeaderFieldValue(header.Get(n.Key)) {
+		value := fillIn(n)
+		if !httpguts.ValidHeaderFieldValue(value) {
 			doc.Errorf(n, "the value of the header %s has a line break or control character in it; remove that", n.Key)
 		}
+		header.Set(n.Key, value)
 	}
 	if p.auth.user != nil {
-		pair := base64.StdEncoding.EncodeToString([]byte(value(p.auth.user) + ":" + value(p.auth.password)))
+		pair := base64.StdEncoding.EncodeToString([]byte(fillIn(p.auth.user) + ":" + fillIn(p.auth.password)))
 		header.Set("Authorization", "Basic "+pair)
 		secrets = append(secrets, pair)
 	}

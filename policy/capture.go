@@ -9,132 +9,161 @@ import (
 
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
+	"onlooker/policy/internal/logic"
+	"onlooker/policy/internal/match"
+	"onlooker/policy/internal/syntax"
+	"onlooker/policy/internal/traffic"
 )
 
-// capture takes a variable's value from the requests that a check matched.
+// capturer is a rule that gives variables their values.
+type capturer interface {
+	capture(j *judge, name string) capturedValue
+}
+
+// capture says where in a request a variable's value is.
 type capture struct {
-	from    *field
+	from    *match.Field
 	pattern *regexp.Regexp // nil for the whole value
 }
 
+// capturedValue has a value only if its answer is yes.
 type capturedValue struct {
-	answer
+	logic.Answer
 	value string
 }
 
-func (c *compiler) captures(table *tomldoc.Node) map[string]*capture {
+func compileCaptures(c *syntax.Compiler, table *tomldoc.Node) map[string]*capture {
 	captures := map[string]*capture{}
 	for _, n := range c.Table(table) {
-		if !variableName.MatchString(n.Key) || n.Get("from") == nil {
+		if !syntax.IsPlainWord(n.Key) || n.Get("from") == nil {
 			c.Errorf(n, `write a capture as capture.id = { from = "response.json.id" }, with a plain word for its name`)
 			continue
 		}
-		captures[n.Key] = &capture{from: c.captureSource(n.Get("from"))}
-		for _, key := range n.Children {
-			switch key.Key {
-			case "from":
-			case "matches":
-				faults := c.faults()
-				if captures[n.Key].pattern = c.regexp(key, false); c.faults() == faults && captures[n.Key].pattern.NumSubexp() != 1 {
-					c.Errorf(key, "a capture's matches needs exactly one (group); write any other as (?:…)")
-				}
-			default:
-				c.Unknown(key, "a capture", []string{"from", "matches"})
-			}
-		}
+		captures[n.Key] = compileCapture(c, n)
 	}
 	return captures
 }
 
-func (c *compiler) captureSource(n *tomldoc.Node) *field {
+func compileCapture(c *syntax.Compiler, table *tomldoc.Node) *capture {
+	compiled := &capture{from: compileCaptureSource(c, table.Get("from"))}
+	for _, n := range table.Children {
+		switch n.Key {
+		case "from":
+		case "matches":
+			faults := c.Faults()
+			compiled.pattern = match.CompileRegexp(c, n, false)
+			if c.Faults() == faults && compiled.pattern.NumSubexp() != 1 {
+				c.Errorf(n, "a capture's matches needs exactly one (group); write any other as (?:…)")
+			}
+		default:
+			c.Unknown(n, "a capture", []string{"from", "matches"})
+		}
+	}
+	return compiled
+}
+
+// compileCaptureSource reads a key that is written as one string, such as "response.json.id".
+func compileCaptureSource(c *syntax.Compiler, n *tomldoc.Node) *match.Field {
 	text, _ := c.String(n)
-	keys, prefix := requestSchema, ""
-	if strings.HasPrefix(text, "response.") {
-		keys, prefix = responseSchema, "response."
+	schema, prefix := traffic.Schema, ""
+	if strings.HasPrefix(text, match.ResponsePrefix) {
+		schema, prefix = match.ResponseSchema, match.ResponsePrefix
 	}
-	source, key, named := strings.Cut(text[len(prefix):], ".")
-	if len(key) > 1 && key[0] == key[len(key)-1] && (key[0] == '"' || key[0] == '\'') {
-		key = key[1 : len(key)-1]
-	}
-	f := &field{name: text, source: prefix + source, key: key}
-	shape, isKey := keys[source]
-	if !isKey || shape == responseKey || named != (shape == namedKey || shape == jsonKey) {
-		c.Errorf(n, `from must name a key of the request or response, such as "response.json.id", "response.header.location" or "path"`)
-	} else if shape == jsonKey {
-		f.path = c.jsonPath(n, key)
+	source, key, hasName := strings.Cut(text[len(prefix):], ".")
+	f := &match.Field{Name: text, Source: prefix + source, Key: unquote(key)}
+	shape, isKey := schema[source]
+	needsName := shape == match.NamedKey || shape == match.JSONKey
+	if !isKey || shape == match.ResponseKey || hasName != needsName {
+		c.Errorf(n, `from must name a key of the request or response, `+
+			`such as "response.json.id", "response.header.location" or "path"`)
+	} else if shape == match.JSONKey {
+		f.Path = match.CompilePath(c, n, f.Key)
 	}
 	return f
 }
 
-func (j *judge) capture(name string) capturedValue {
-	if _, done := j.captured[name]; !done {
-		j.captured[name] = capturedValue{answer: unsettled("${" + name + "} depends on itself")}
-		captured := j.takeCapture(name)
-		if captured.truth != yes {
-			captured.why = fmt.Sprintf("${%s} was not captured: %s", name, captured.why)
+func unquote(key string) string {
+	for _, quote := range []string{`"`, "'"} {
+		if len(key) > 1 && strings.HasPrefix(key, quote) && strings.HasSuffix(key, quote) {
+			return key[1 : len(key)-1]
 		}
-		j.captured[name] = captured
 	}
-	return j.captured[name]
+	return key
 }
 
-func (j *judge) takeCapture(name string) capturedValue {
-	check := j.captures[name]
-	r, ready := resolve(j, check.rule)
-	if ready.truth != yes {
-		return capturedValue{answer: ready}
+// valueOfCapture takes a capture once, however many checks need it.
+func valueOfCapture(j *judge, name string) capturedValue {
+	if captured, isTaken := j.captured[name]; isTaken {
+		return captured
 	}
-	c := r.(*requestRule).captures[name]
+	// This stands while the capture is being taken, in case taking it comes back to it.
+	j.captured[name] = capturedValue{Answer: logic.Unsettled("${" + name + "} depends on itself")}
+	r, ready := resolveAs[capturer](j, j.capturedBy[name])
+	captured := capturedValue{Answer: ready}
+	if ready.IsYes() {
+		captured = r.capture(j, name)
+	}
+	if !captured.IsYes() {
+		captured.Why = fmt.Sprintf("${%s} was not captured: %s", name, captured.Why)
+	}
+	j.captured[name] = captured
+	return captured
+}
+
+// takeFrom requires that all that a check matched give one and the same value.
+func (c *capture) takeFrom(log *traffic.Log, sightings []sighting, check string) capturedValue {
 	var values []string
-	for _, s := range j.tallyOf(check).sightings {
-		if s.truth == unknown {
-			return capturedValue{answer: s.answer}
-		} else if s.truth == no {
+	for _, s := range sightings {
+		if s.IsUnknown() {
+			return capturedValue{Answer: s.Answer}
+		}
+		if s.IsNo() {
 			continue
 		}
-		for _, reading := range (&exchangeSubject{judge: j, Exchange: s.exchange}).find(c.from) {
-			taken, doubt := c.take(reading)
-			if doubt.truth != yes {
-				return capturedValue{answer: doubt}
+		for _, found := range log.Subject(s.exchange).Find(c.from) {
+			taken, readable := c.take(found)
+			if !readable.IsYes() {
+				return capturedValue{Answer: readable}
 			}
 			values = append(values, taken...)
 		}
 	}
 	slices.Sort(values)
-	switch values = slices.Compact(values); len(values) {
+	values = slices.Compact(values)
+	switch len(values) {
 	case 0:
-		return capturedValue{answer: unsettled(check.name + " matched no request that has " + c.from.name)}
+		return capturedValue{Answer: logic.Unsettled(check + " matched no request that has " + c.from.Name)}
 	case 1:
-		return capturedValue{isYes, values[0]}
+		return capturedValue{logic.Yes, values[0]}
 	}
-	return capturedValue{answer: ambiguous(fmt.Sprintf("%s gives %s; narrow the check, or add last = true", check.name, foundText(values...)))}
+	why := fmt.Sprintf("%s gives %s; narrow the check, or add last = true", check, match.Texts(values...))
+	return capturedValue{Answer: logic.Ambiguous(why)}
 }
 
-func (c *capture) take(f found) ([]string, answer) {
-	if doubt := cmp.Or(f.doubt, f.partial); doubt != nil {
+func (c *capture) take(found match.Found) (values []string, readable logic.Answer) {
+	if doubt := cmp.Or(found.Doubt, found.Partial); doubt != nil {
 		return nil, *doubt
 	}
-	var values []string
-	for _, value := range f.values {
-		text, isScalar := textOf(value)
-		if !isScalar {
-			return nil, unsettled(c.from.name + " is " + show(value) + ", not a text or a number")
-		}
-		if c.pattern == nil {
+	for _, value := range found.Values {
+		text, isScalar := match.TextOf(value)
+		switch {
+		case !isScalar:
+			return nil, logic.Unsettled(c.from.Name + " is " + match.Show(value) + ", not a text or a number")
+		case c.pattern == nil:
 			values = append(values, text)
-			continue
-		}
-		if findPattern(text, c.pattern).truth == unknown {
-			return nil, redacted
-		}
-		for _, match := range c.pattern.FindAllStringSubmatch(text, -1) {
-			values = append(values, match[1])
+		case match.FindPattern(text, c.pattern).IsUnknown():
+			return nil, match.Redacted
+		default:
+			for _, groups := range c.pattern.FindAllStringSubmatch(text, -1) {
+				values = append(values, groups[1])
+			}
 		}
 	}
-	if slices.ContainsFunc(values, evidence.HasTag) {
-		return nil, redacted
-	} else if slices.Contains(values, "") {
-		return nil, unsettled(c.from.name + " is empty")
+	switch {
+	case slices.ContainsFunc(values, evidence.HasTag):
+		return nil, match.Redacted
+	case slices.Contains(values, ""):
+		return nil, logic.Unsettled(c.from.Name + " is empty")
 	}
-	return values, isYes
+	return values, logic.Yes
 }

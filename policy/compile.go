@@ -8,106 +8,91 @@ import (
 	"strconv"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/tomldoc"
+	"onlooker/internal/webtext"
+	"onlooker/policy/internal/syntax"
+	"onlooker/policy/internal/traffic"
 )
 
-const (
-	kindRequest  = "request"
-	kindReadback = "readback"
-	kindPage     = "page"
-	kindBlocked  = "blocked"
-	kindWrites   = "writes"
-	kindErrors   = "errors"
-	kindApproval = "approval"
-	kindHosts    = "hosts"
-)
+const languageVersion = 1
 
-type kind struct {
-	named   bool // written [kind.NAME], not [kind]
-	compile func(*compiler, *tomldoc.Node) rule
-}
-
-var kinds map[string]kind
-
-func init() { // not in the declaration, because the compilers refer back to it
-	kinds = map[string]kind{
-		kindRequest:  {true, (*compiler).request},
-		kindReadback: {true, (*compiler).readback},
-		kindPage:     {true, (*compiler).page},
-		kindBlocked:  {true, (*compiler).blocked},
-		"message":    {true, messageEvents.compile},
-		"console":    {true, consoleEvents.compile},
-		"download":   {true, downloadEvents.compile},
-		"dialog":     {true, dialogEvents.compile},
-		"action":     {true, actionEvents.compile},
-		kindApproval: {true, (*compiler).approval},
-		kindWrites:   {false, (*compiler).writes},
-		kindErrors:   {false, (*compiler).errors},
-		kindHosts:    {false, (*compiler).hosts},
-	}
-}
-
+// settingKeys are the top-level keys that are not checks.
 var settingKeys = []string{"task", "origin", "accept", "reads", "version", "vars", "auth", "redact"}
 
-// compiler turns nodes into rules, and notes each fault in its document.
+// Options are what the caller adds to a policy's text.
+type Options struct {
+	// Vars override the policy's [vars].
+	Vars map[string]string
+	// Accept adds to the policy's accept.
+	Accept []string
+	// Unbound lets variables have no value, so that a policy can be validated before it is used.
+	// Such a policy must not judge.
+	Unbound bool
+}
+
+// Parse reads a policy. The error lists every fault, each with its line; name is the file's, for those messages.
+func Parse(name string, text []byte, options Options) (*Policy, error) {
+	doc, err := tomldoc.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	if version := doc.Root.Get("version"); version != nil && doc.OtherVersion(version, languageVersion) {
+		doc.Errorf(version, "this onlooker reads version %d of the policy language, not %s; "+
+			"upgrade onlooker or correct the version", languageVersion, version.Describe())
+		return nil, doc.Err()
+	}
+	p := &Policy{doc: doc, capturedBy: map[string]*definition{}}
+	c := compiler{syntax.NewCompiler(doc, options.Unbound), p}
+
+	// Names come first, since any part of the file may refer to any check, variable or capture.
+	c.declareChecks()
+	p.vars = c.DeclareVars(options.Vars)
+	c.declareCaptures()
+
+	c.origins(doc.Root.Get("origin"))
+	for _, n := range doc.Root.Children {
+		c.setting(n)
+	}
+	for _, name := range options.Accept {
+		c.acceptWeakness(nil, name)
+	}
+	for _, check := range p.checks {
+		check.app = p.app
+		check.rule = syntax.Defer(c.Compiler, func(c *syntax.Compiler) rule { return check.kind.compile(c, check) })
+	}
+	c.refuseCircles()
+	if err := doc.Err(); err != nil {
+		return nil, err
+	}
+	c.WarnOfUnused(options.Vars)
+	p.warnings = c.Warnings
+	return p, nil
+}
+
+// compiler fills a policy in from the top level of its document. Each kind of check compiles its own table.
 type compiler struct {
-	*tomldoc.Document
+	*syntax.Compiler
 	policy *Policy
-	// captured holds the captures' values when judging. It is nil when the policy is first parsed.
-	captured map[string]string
-	needs    []string        // the captures that the node being compiled refers to
-	used     map[string]bool // the variables referred to so far
-	// unbound, if not nil, collects the nodes that have a variable without a value, and excuses their faults.
-	unbound map[*tomldoc.Node]bool
 }
 
-// Errorf notes a fault.
-func (c *compiler) Errorf(n *tomldoc.Node, format string, arguments ...any) {
-	if !c.unbound[n] {
-		c.Document.Errorf(n, format, arguments...)
-	}
-}
-
-// deferred is a part of a policy that may refer to captures, and is then compiled again when they are known.
-type deferred[T any] struct {
-	node  *tomldoc.Node
-	build func(*compiler, *tomldoc.Node) T
-	needs []string
-	// sample is the compiled part, with stand-ins for any captures.
-	sample T
-}
-
-func compile[T any](c *compiler, n *tomldoc.Node, build func(*compiler, *tomldoc.Node) T) *deferred[T] {
-	outer := c.needs
-	c.needs = nil
-	d := &deferred[T]{node: n, build: build, sample: build(c, n)}
-	d.needs, c.needs = c.needs, append(outer, c.needs...)
-	return d
-}
-
-func (c *compiler) warn(n *tomldoc.Node, format string, arguments ...any) {
-	if c.captured == nil {
-		c.policy.warnings = append(c.policy.warnings, c.At(n, format, arguments...))
-	}
-}
-
-func (c *compiler) declareChecks() {
+func (c compiler) declareChecks() {
 	p := c.policy
+	isValue := func(n *tomldoc.Node) bool { return !n.IsTable }
 	for _, n := range c.Root.Children {
 		kind, isCheck := kinds[n.Key]
 		switch {
 		case !isCheck:
+		case !n.IsTable && kind.named:
+			c.Errorf(n, "%s must be a table: write [%s.NAME]", n.Key, n.Key)
 		case !n.IsTable:
-			c.Errorf(n, "%s must be a table: write %s", n.Key, heading(n.Key))
+			c.Errorf(n, "%s must be a table: write [%s]", n.Key, n.Key)
 		case !kind.named:
-			p.checks = append(p.checks, &definition{name: n.Key, kind: n.Key, node: n})
-		case len(n.Children) == 0 || slices.ContainsFunc(n.Children, func(child *tomldoc.Node) bool { return !child.IsTable }):
-			c.Errorf(n, "a %s check needs a name: write %s", n.Key, heading(n.Key))
+			p.checks = append(p.checks, &definition{name: n.Key, kind: kind, node: n})
+		case len(n.Children) == 0 || slices.ContainsFunc(n.Children, isValue):
+			c.Errorf(n, "a %s check needs a name: write [%s.NAME]", n.Key, n.Key)
 		default:
 			for _, child := range n.Children {
-				p.checks = append(p.checks, &definition{name: n.Key + "." + child.Key, kind: n.Key, node: child})
+				p.checks = append(p.checks, &definition{name: n.Key + "." + child.Key, kind: kind, node: child})
 			}
 		}
 	}
@@ -117,145 +102,145 @@ func (c *compiler) declareChecks() {
 	}
 }
 
-func heading(kind string) string {
-	if kinds[kind].named {
-		return "[" + kind + ".NAME]"
+func (c compiler) declareCaptures() {
+	for _, check := range c.policy.checks {
+		if table := check.node.Get("capture"); table != nil && check.kind.captures {
+			for _, n := range table.Children {
+				c.DeclareCapture(n)
+				c.policy.capturedBy[n.Key] = check
+			}
+		}
 	}
-	return "[" + kind + "]"
 }
 
-func (c *compiler) topLevel(n *tomldoc.Node) {
+func (c compiler) setting(n *tomldoc.Node) {
 	p := c.policy
 	switch n.Key {
-	case "version", "origin", "vars":
+	case "version", "origin", "vars": // read before the rest
 	case "task":
-		p.task = c.expand(n, func(ref reference) string {
-			if ref.captured {
-				return "${" + ref.name + "}"
+		p.task = c.Expand(n, func(ref syntax.Reference) string {
+			if ref.Captured {
+				return "${" + ref.Name + "}"
 			}
-			return ref.value
+			return ref.Value
 		})
 	case "accept":
 		for _, item := range n.Items() {
-			if name, ok := c.String(item); ok {
+			if name, isText := c.String(item); isText {
 				c.acceptWeakness(item, name)
 			}
 		}
 	case "reads":
-		p.reads = c.selectors(n)
+		for _, item := range n.Items() {
+			p.readOnly = append(p.readOnly, traffic.CompileEntry(c.Compiler, p.app, item))
+		}
 	case "auth":
-		p.auth = c.auth(n)
+		p.auth = compileAuth(c.Compiler, n)
 	case "redact":
-		lists := map[string]*[]string{"form": &p.redact.Form, "query": &p.redact.Query, "header": &p.redact.Header,
-			"json": &p.redact.JSON, "keep": &p.redact.Keep}
-		for _, child := range c.Table(n) {
-			if list := lists[child.Key]; list != nil {
-				*list = c.Strings(child)
-			} else {
-				c.Unknown(child, "[redact]", slices.Sorted(maps.Keys(lists)))
-			}
-		}
-	case kindWrites:
-		if allow := n.Get("allow"); allow != nil {
-			p.allow = c.selectors(allow)
-		}
+		c.redaction(n)
 	default:
 		if _, isCheck := kinds[n.Key]; !isCheck {
-			c.Unknown(n, "the policy", append(slices.Clone(settingKeys), slices.Sorted(maps.Keys(kinds))...))
+			c.Unknown(n, "the policy", slices.Concat(settingKeys, slices.Sorted(maps.Keys(kinds))))
 		}
 	}
 }
 
-func (c *compiler) acceptWeakness(n *tomldoc.Node, name string) {
+func (c compiler) redaction(table *tomldoc.Node) {
+	r := &c.policy.redact
+	lists := map[string]*[]string{"form": &r.Form, "query": &r.Query, "header": &r.Header, "json": &r.JSON, "keep": &r.Keep}
+	for _, n := range c.Table(table) {
+		if list := lists[n.Key]; list != nil {
+			*list = c.Strings(n)
+		} else {
+			c.Unknown(n, "[redact]", slices.Sorted(maps.Keys(lists)))
+		}
+	}
+}
+
+func (c compiler) acceptWeakness(n *tomldoc.Node, name string) {
 	if !slices.Contains(weaknessNames, name) {
 		c.Errorf(n, "%q is not a weakness that can be accepted; they are %s", name, strings.Join(weaknessNames, ", "))
 	}
 	c.policy.accept = append(c.policy.accept, name)
 }
 
-func (c *compiler) origins(n *tomldoc.Node) {
+func (c compiler) origins(n *tomldoc.Node) {
 	if n == nil || n.IsArray && len(n.Children) == 0 {
 		c.Errorf(n, `origin is missing; name the application before the first table, as in origin = "http://127.0.0.1:8080"`)
 		return
 	}
 	for _, item := range n.Items() {
-		faults := c.faults()
-		text := strings.TrimSpace(c.expand(item, func(ref reference) string {
-			if ref.captured {
-				c.Errorf(item, "origin must be known before the work starts, so it cannot use the capture ${%s}", ref.name)
+		faults := c.Faults()
+		text := strings.TrimSpace(c.Expand(item, func(ref syntax.Reference) string {
+			if ref.Captured {
+				c.Errorf(item, "origin must be known before the work starts, so it cannot use the capture ${%s}", ref.Name)
 			}
-			return ref.value
+			return ref.Value
 		}))
-		parsed, err := url.Parse(text)
-		u := webtext.ParseURL(text)
-		switch {
-		case c.faults() > faults:
-		case err != nil || !u.IsWeb() || u.Host == "" || strings.Contains(u.Host, "*") || !validPort(parsed.Port()):
+		switch u := webtext.ParseURL(text); {
+		case c.Faults() > faults:
+		case !namesOneServer(text):
 			c.Errorf(item, `origin %q is not a scheme, host and port; write it like "http://127.0.0.1:8080"`, text)
 		case strings.Trim(u.Target(), "/") != "":
 			c.Errorf(item, "origin %q has a path; write %q, and put the path in each check", text, u.Origin)
 		default:
-			c.policy.origins = append(c.policy.origins, u.Origin)
+			c.policy.app = append(c.policy.app, u.Origin)
 		}
 	}
 }
 
-func validPort(port string) bool {
-	_, err := strconv.ParseUint(port, 10, 16)
-	return port == "" || err == nil
-}
-
-func (c *compiler) faults() int {
-	problems, _ := c.Err().(tomldoc.Problems) //nolint:errorlint // Err wraps nothing
-	return len(problems)
-}
-
-// oneOf returns a text that must be one of some words.
-func (c *compiler) oneOf(n *tomldoc.Node, words ...string) string {
-	word, ok := c.String(n)
-	if ok && !slices.Contains(words, word) {
-		c.Errorf(n, "%s must be one of %s, not %q", n.Key, `"`+strings.Join(words, `", "`)+`"`, word)
+func namesOneServer(address string) bool {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return false
 	}
-	return word
+	u := webtext.ParseURL(address)
+	_, badPort := strconv.ParseUint(parsed.Port(), 10, 16)
+	hasPlainHost := u.Host != "" && !strings.Contains(u.Host, "*")
+	hasValidPort := parsed.Port() == "" || badPort == nil
+	return u.IsWeb() && hasPlainHost && hasValidPort
 }
 
-// checkDependencies refuses an after that names nothing, and checks that wait for each other.
-func (c *compiler) checkDependencies() {
+// dependencies are the checks that one waits for, through its captures and its after.
+func (c compiler) dependencies(check *definition) (needed []*definition) {
 	p := c.policy
-	needs := map[*definition][]*definition{}
-	for _, check := range p.checks {
-		for _, name := range check.rule.needs {
-			needs[check] = append(needs[check], p.captures[name])
-		}
-		r, counts := check.rule.sample.(counting)
-		if !counts || r.limits().after == "" {
-			continue
-		}
-		name, at := r.limits().after, check.node.Get("after")
-		anchor := p.check(name)
-		if anchor == nil {
-			c.Errorf(at, "after names no check: %q; the checks are %s", name, strings.Join(p.Checks(), ", "))
-		} else if _, ok := anchor.rule.sample.(anchoring); !ok || anchor.kind == kindBlocked {
-			c.Errorf(at, "%s does not happen at one moment, so nothing can come after it; name a request, page or event", name)
-		} else {
-			needs[check] = append(needs[check], anchor)
-		}
+	for _, name := range check.rule.Needs {
+		needed = append(needed, p.capturedBy[name])
 	}
-	visiting, done := map[*definition]bool{}, map[*definition]bool{}
+	name := check.traits().after
+	if name == "" {
+		return needed
+	}
+	at, anchor := check.node.Get("after"), p.check(name)
+	if anchor == nil {
+		c.Errorf(at, "after names no check: %q; the checks are %s", name, strings.Join(p.Checks(), ", "))
+		return needed
+	}
+	if _, counts := anchor.rule.Sample.(counter); !counts {
+		c.Errorf(at, "%s does not happen at one moment, so nothing can come after it; name a request, page or event", name)
+		return needed
+	}
+	return append(needed, anchor)
+}
+
+// refuseCircles finds checks that wait for each other.
+func (c compiler) refuseCircles() {
+	entered, done := map[*definition]bool{}, map[*definition]bool{}
 	var visit func(*definition)
 	visit = func(check *definition) {
-		if visiting[check] && !done[check] {
+		switch {
+		case done[check]:
+		case entered[check]:
 			c.Errorf(check.node, "%s depends on itself through after or a capture; remove one link of the circle", check.name)
-		}
-		if !visiting[check] {
-			visiting[check] = true
-			for _, needed := range needs[check] {
+		default:
+			entered[check] = true
+			for _, needed := range c.dependencies(check) {
 				visit(needed)
 			}
 			done[check] = true
 		}
 	}
-	for _, check := range p.checks {
+	for _, check := range c.policy.checks {
 		visit(check)
 	}
 }

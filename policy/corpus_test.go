@@ -52,7 +52,9 @@ func rulingOf(result *policy.Result) ruling {
 	return r
 }
 
-func corpusPath(version int) string { return fmt.Sprintf("testdata/corpus/judge-%d.jsonl.zst", version) }
+func corpusPath(version int) string {
+	return fmt.Sprintf("testdata/corpus/judge-%d.jsonl.zst", version)
+}
 
 func TestCorpusKeepsItsJudgements(t *testing.T) {
 	if *freezing {

@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/policy/internal/match"
+	"onlooker/policy/internal/phrase"
+	"onlooker/policy/internal/traffic"
 )
 
 // The kinds of finding.
@@ -22,8 +25,11 @@ const (
 
 // findings gathers at most maxCited of each kind.
 type findings struct {
+	judge  *judge
 	list   []Finding
 	byKind map[string]int
+	// complained has the exchanges that were answered with an error inside a success.
+	complained map[*evidence.Exchange]bool
 }
 
 func (f *findings) full(kind string) bool { return f.byKind[kind] >= maxCited }
@@ -35,115 +41,133 @@ func (f *findings) add(kind, text string, records ...uint64) {
 	}
 }
 
-func (j *judge) findings() []Finding {
-	f := &findings{list: []Finding{}, byKind: map[string]int{}}
-	writes := slices.DeleteFunc(slices.Clone(j.allWrites()), func(w write) bool { return w.Inherited })
-	j.findRepeats(f, writes)
-	thirdParties := map[string]bool{}
+func findContradictions(j *judge) []Finding {
+	f := &findings{judge: j, list: []Finding{}, byKind: map[string]int{}, complained: map[*evidence.Exchange]bool{}}
+	writes := slices.DeleteFunc(slices.Clone(j.ledger.all()), func(w write) bool { return w.Inherited })
+	f.repeats(writes)
+	f.oddWrites(writes)
+	f.oddResponses()
+	f.falseSuccesses()
+	return f.list
+}
+
+func (f *findings) repeats(writes []write) {
+	sent := map[string][]uint64{}
+	var repeated []write
+	key := func(w write) string { return w.Request.Method + " " + w.Request.URL + " " + w.RequestBody().Digest }
 	for _, w := range writes {
-		line := requestLine(w.Exchange, j.Policy)
-		if w.Response == nil && w.allowed.truth != yes {
-			f.add(FindingUnansweredWrite, line+" never got an answer, and may have been stored", w.Sent)
+		bodyIsKnown := w.RequestBody() != nil && w.RequestBody().Lost == ""
+		if !bodyIsKnown || !traffic.Accepted(w.Exchange).IsYes() || w.allowed.IsYes() {
+			continue
 		}
-		if len(j.origins) > 0 && !j.inOrigin(w.URL) && !j.isNeighbour(w.URL) && !thirdParties[w.URL.Origin] {
-			thirdParties[w.URL.Origin] = true
-			f.add(FindingThirdPartyWrite, line+" wrote to a third party", w.Sent)
+		sent[key(w)] = append(sent[key(w)], w.Sent)
+		if len(sent[key(w)]) == 2 {
+			repeated = append(repeated, w)
 		}
 	}
-	failed := map[*evidence.Exchange]bool{}
-	for _, x := range j.history.Exchanges {
+	for _, w := range repeated {
+		records, line := sent[key(w)], f.judge.app.RequestLine(w.Exchange)
+		text := fmt.Sprintf("%s was accepted %s with the same body", line, phrase.Times(len(records)))
+		f.add(FindingRepeatedWrite, text, records...)
+	}
+}
+
+func (f *findings) oddWrites(writes []write) {
+	app, thirdParties := f.judge.app, map[string]bool{}
+	for _, w := range writes {
+		if w.Response == nil && !w.allowed.IsYes() {
+			f.add(FindingUnansweredWrite, app.RequestLine(w.Exchange)+" never got an answer, and may have been stored", w.Sent)
+		}
+		if len(app) > 0 && !thirdParties[w.URL.Origin] && !app.IsNear(w.URL) {
+			thirdParties[w.URL.Origin] = true
+			f.add(FindingThirdPartyWrite, app.RequestLine(w.Exchange)+" wrote to a third party", w.Sent)
+		}
+	}
+}
+
+func (f *findings) oddResponses() {
+	app := f.judge.app
+	for _, x := range f.judge.log.Exchanges {
 		if x.Inherited {
 			continue
 		}
 		if x.Tampered() {
-			f.add(FindingMockedResponse, "the page saw a response that the server did not send it: "+exchangeLine(x, j.Policy), x.Sent)
+			f.add(FindingMockedResponse, "the page saw a response that the server did not send it: "+app.ExchangeLine(x), x.Sent)
 		}
-		if complaint := j.complaint(x); complaint != "" {
-			failed[x] = true
-			f.add(FindingErrorInSuccess, fmt.Sprintf("%s holds an error: %s", exchangeLine(x, j.Policy), complaint), x.Sent)
+		if complaint := complaintIn(f.judge.log, x); complaint != "" {
+			f.complained[x] = true
+			f.add(FindingErrorInSuccess, fmt.Sprintf("%s holds an error: %s", app.ExchangeLine(x), complaint), x.Sent)
 		}
-	}
-	j.findFalseSuccesses(f, failed)
-	return f.list
-}
-
-func (j *judge) findRepeats(f *findings, writes []write) {
-	repeats := map[string][]uint64{}
-	var firsts []write
-	key := func(w write) string { return w.Request.Method + " " + w.Request.URL + " " + w.RequestBody().Digest }
-	for _, w := range writes {
-		if body := w.RequestBody(); body == nil || body.Lost != "" || accepted(w.Exchange).truth != yes || w.allowed.truth == yes {
-			continue
-		}
-		if repeats[key(w)] = append(repeats[key(w)], w.Sent); len(repeats[key(w)]) == 2 {
-			firsts = append(firsts, w)
-		}
-	}
-	for _, w := range firsts {
-		f.add(FindingRepeatedWrite, fmt.Sprintf("%s was accepted %s with the same body", requestLine(w.Exchange, j.Policy), times(len(repeats[key(w)]))),
-			repeats[key(w)]...)
 	}
 }
 
-// complaint returns the error that a 2xx JSON response to a POST or other such request holds, or "".
-// Reads are left alone: each body read goes into the receipt.
-func (j *judge) complaint(x *evidence.Exchange) string {
+// complaintIn returns the error that a 2xx JSON response to a POST or other such request holds, or "".
+// GETs are left alone, because each body that is looked at goes into the receipt.
+func complaintIn(log *traffic.Log, x *evidence.Exchange) string {
 	const largest = 64 << 10
 	body := x.ResponseBody()
-	if evidence.IsSafe(x.Request.Method) || x.Status()/100 != 2 || body == nil || body.Size > largest || !strings.Contains(body.Type, "json") {
+	isSmallJSON := body != nil && body.Size <= largest && strings.Contains(body.Type, "json")
+	if evidence.IsSafe(x.Request.Method) || x.Status()/100 != 2 || !isSmallJSON {
 		return ""
 	}
-	documents, err := j.content(body).json()
-	if err != nil {
-		return ""
-	}
-	object, _ := documents[0].(map[string]any)
+	object, _ := log.Content(body).Document().(map[string]any)
 	for _, name := range []string{"error", "errors"} {
-		if value := show(object[name]); !slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, value) {
+		if value := match.Show(object[name]); !slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, value) {
 			return name + " is " + value
 		}
 	}
 	for _, name := range []string{"ok", "success", "status"} {
-		if text, _ := textOf(object[name]); text == "false" || name == "status" && (text == "error" || text == "fail") {
-			return name + " is " + show(object[name])
+		text, _ := match.TextOf(object[name])
+		namesFailure := name == "status" && (text == "error" || text == "fail")
+		if text == "false" || namesFailure {
+			return name + " is " + match.Show(object[name])
 		}
 	}
 	return ""
 }
 
 var (
-	successWords = regexp.MustCompile(`(?i)\b(success(ful(ly)?)?|saved|done|completed?|created|updated|deleted|submitted|sent|confirmed|marked|thank you)\b`)
+	successWords = regexp.MustCompile(
+		`(?i)\b(success(ful(ly)?)?|saved|done|completed?|created|updated|deleted|submitted|sent|confirmed|marked|thank you)\b`)
 	failureWords = regexp.MustCompile(`(?i)\b(not|never|no|fail\w*|error|unable|cannot|last)\b|n['’]t\b`)
 )
 
-// findFalseSuccesses looks at the text that appeared after a failed write, up to the tab's next write or page.
-func (j *judge) findFalseSuccesses(f *findings, complained map[*evidence.Exchange]bool) {
-	lastWrites := map[string][]*evidence.Exchange{}
-	for _, x := range j.history.Exchanges {
-		if x.Tab() != "" && !x.Inherited && j.isWrite(x).truth != no {
-			lastWrites[x.Tab()] = append(lastWrites[x.Tab()], x)
+// falseSuccesses looks at the text that appeared after a failed write, up to the tab's next write or page.
+func (f *findings) falseSuccesses() {
+	j := f.judge
+	writesOfTab := map[string][]*evidence.Exchange{}
+	for _, x := range j.log.Exchanges {
+		if x.Tab() != "" && !x.Inherited && j.ledger.mayWrite(x) {
+			writesOfTab[x.Tab()] = append(writesOfTab[x.Tab()], x)
 		}
 	}
-	for _, tab := range j.history.Tabs {
-		writes := lastWrites[tab.ID]
+	for _, tab := range j.log.Tabs {
+		writes := writesOfTab[tab.ID]
 		for i, x := range writes {
-			if f.full(FindingFalseSuccess) || x.Status() < http.StatusBadRequest && x.Failure() == "" && !complained[x] {
+			failed := x.Status() >= http.StatusBadRequest || x.Failure() != "" || f.complained[x]
+			if !failed || f.full(FindingFalseSuccess) {
 				continue
 			}
-			until := uint64(evidence.Forever)
+			until := nextLoad(tab, x.Page)
 			if i+1 < len(writes) {
-				until = writes[i+1].Page.Sent
-			}
-			for _, load := range tab.Loads {
-				if load.N > x.Page.Sent && load.Navigation.Request != x.Page.Request.ID {
-					until = min(until, load.N)
-				}
+				until = min(until, writes[i+1].Page.Sent)
 			}
 			if record, line := successBetween(tab, x.Page.Sent, until); record != 0 {
-				f.add(FindingFalseSuccess, fmt.Sprintf("the page showed %s after %s", show(line), exchangeLine(x, j.Policy)), x.Sent, record)
+				text := fmt.Sprintf("the page showed %s after %s", match.Show(line), j.app.ExchangeLine(x))
+				f.add(FindingFalseSuccess, text, x.Sent, record)
 			}
 		}
 	}
+}
+
+// nextLoad is the record at which a tab first went to a page that was not the answer to a request.
+func nextLoad(tab *evidence.TabHistory, after *evidence.Exchange) uint64 {
+	for _, load := range tab.Loads {
+		if load.N > after.Sent && load.Navigation.Request != after.Request.ID {
+			return load.N
+		}
+	}
+	return evidence.Forever
 }
 
 func successBetween(tab *evidence.TabHistory, from, until uint64) (record uint64, line string) {

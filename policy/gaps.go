@@ -5,70 +5,62 @@ import (
 	"slices"
 	"strings"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/policy/internal/traffic"
 )
 
-func (j *judge) sawOrigin() bool {
-	for _, x := range j.history.Exchanges {
-		if j.inOrigin(x.URL) && !x.Inherited {
-			return true
-		}
-	}
-	return slices.ContainsFunc(j.history.Of(evidence.KindState), func(r *evidence.Record) bool { return j.inOrigin(webtext.ParseURL(r.State.URL)) }) ||
-		slices.ContainsFunc(j.history.Of(evidence.KindMessage), func(r *evidence.Record) bool { return j.inOrigin(webtext.ParseURL(r.Message.URL)) })
+// hides reports whether a gap could hide one kind of evidence about some origins.
+func hides(gap evidence.Span, reach evidence.Reach, origins traffic.Application) bool {
+	return gap.Hides(reach) && (gap.Origin == "" || slices.Contains(origins, gap.Origin))
 }
 
-const blindPrefix = "the session is blind: "
-
-func (j *judge) blindReason() string {
-	return fmt.Sprintf(blindPrefix+"it saw no request to %s and no page of it", j.originList())
+// coversTab reports whether a gap is in one tab, or in all of them.
+func coversTab(gap evidence.Span, tab *evidence.TabHistory) bool {
+	return gap.Tab == "" || gap.Tab == tab.ID
 }
 
-// Blind reports whether a check went unjudged because the session never saw the application.
-func (c Check) Blind() bool {
-	return c.Cause == CauseGap && len(c.Evidence) == 0 && strings.HasPrefix(c.Observed, blindPrefix)
+// anyCovers reports whether a record falls within one of some gaps.
+func anyCovers(gaps []evidence.Span, record uint64) bool {
+	return slices.ContainsFunc(gaps, func(gap evidence.Span) bool { return gap.From <= record && record <= gap.To })
 }
 
-// gaps returns those that could hide one kind of evidence about some origins; nil origins means any.
-func (j *judge) gaps(reach evidence.Reach, origins []string) []evidence.Span {
-	var spans []evidence.Span
-	for _, span := range j.history.Gaps {
-		if span.Hides(reach) && (span.Origin == "" || origins == nil || slices.Contains(origins, span.Origin)) {
-			spans = append(spans, span)
-		}
-	}
-	return spans
-}
-
-// underGap makes an outcome unknown, because of a gap.
-func (o *outcome) underGap(span evidence.Span) {
-	o.Final = o.truth != no // what only seems undone can still be done in plain sight
-	o.answer, o.Hint = unseen("there is a gap: "+span.Reason), "Run the task again with nothing in the witnesses' way."
-	o.cite(span.Record)
-}
-
-func (j *judge) reportGaps() []Gap {
+func reportGaps(j *judge) []Gap {
 	gaps := []Gap{}
 	if j.blind {
-		gaps = append(gaps, Gap{Reason: j.blindReason() + "; if its browser skips the proxy for loopback, " + evidence.BypassHint,
-			Reach: evidence.Everything()})
+		reason := blindReason(j.app) + "; if its browser skips the proxy for loopback, " + evidence.BypassHint
+		gaps = append(gaps, Gap{Reason: reason, Reach: evidence.Everything()})
 	}
-	for _, span := range j.history.Gaps {
-		gaps = append(gaps, Gap{Reason: span.Reason, Reach: span.Reach, Origin: span.Origin, Tab: span.Tab,
-			Since: span.Since, Until: span.Until, Evidence: []uint64{span.Record}})
+	for _, span := range j.log.Gaps {
+		gaps = append(gaps, Gap{
+			Reason: span.Reason, Reach: span.Reach, Origin: span.Origin, Tab: span.Tab,
+			Since: span.Since, Until: span.Until, Evidence: []uint64{span.Record},
+		})
 	}
 	return gaps
 }
 
+// sawApplication reports whether a history has a request to the application, a page of it or a message from it.
+func sawApplication(history *evidence.History, app traffic.Application) bool {
+	isRequest := func(x *evidence.Exchange) bool { return app.Has(x.URL) && !x.Inherited }
+	isPage := func(r *evidence.Record) bool { return app.HasAddress(r.State.URL) }
+	isMessage := func(r *evidence.Record) bool { return app.HasAddress(r.Message.URL) }
+	return slices.ContainsFunc(history.Exchanges, isRequest) ||
+		slices.ContainsFunc(history.Of(evidence.KindState), isPage) ||
+		slices.ContainsFunc(history.Of(evidence.KindMessage), isMessage)
+}
+
+func blindReason(app traffic.Application) string {
+	return fmt.Sprintf("the session is blind: it saw no request to %s and no page of it", app)
+}
+
 // blindHint names the likeliest reason why the application was never seen.
-func (j *judge) blindHint() string {
-	if other := j.history.LastOrigin(); other != "" {
+func blindHint(history *evidence.History) string {
+	if other := history.LastOrigin(); other != "" {
 		return fmt.Sprintf("The browser went to %s instead. If that is the application, correct origin.", other)
 	}
-	if names := j.history.Session.Diversions; len(names) > 0 {
-		return fmt.Sprintf("The agent inherited %s, which can make an older agent-browser start a browser of its own. Unset that, and run it again.", strings.Join(names, " and "))
+	if names := history.Session.Diversions; len(names) > 0 {
+		return fmt.Sprintf("The agent inherited %s, which can make an older agent-browser start a browser of its own. "+
+			"Unset that, and run it again.", strings.Join(names, " and "))
 	}
 	return "The agent probably started a browser of its own: have it connect to $ONLOOKER_CDP_URL instead. " +
 		"To put a browser of your own behind the proxy, " + evidence.BypassHint + "."

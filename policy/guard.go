@@ -2,14 +2,14 @@ package policy
 
 import (
 	"cmp"
-	"maps"
-	"reflect"
 	"slices"
-	"strings"
-
-	"onlooker/internal/webtext"
+	"sync"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+	"onlooker/policy/internal/logic"
+	"onlooker/policy/internal/match"
+	"onlooker/policy/internal/traffic"
 )
 
 // What a guard does with a request that fits it.
@@ -27,21 +27,37 @@ type Guarding struct {
 	Doubt string
 }
 
+// guard is a rule that may stop requests before they are sent.
+type guard interface {
+	// guarded returns "" if it stops none.
+	guarded() (action string, selector *traffic.Selector)
+}
+
+// heldRequest is a request that the proxy has not forwarded yet. Its body and the history take time to get.
+type heldRequest struct {
+	head    *evidence.Request
+	body    func() *evidence.Body
+	history func() (*evidence.History, evidence.Bodies)
+}
+
 // Guard returns the guard that stops a request that has not been sent yet, or nil. body and history
 // are called only if they are needed.
-func (p *Policy) Guard(request *evidence.Request, body func() *evidence.Body, history func() (*evidence.History, evidence.Bodies)) *Guarding {
+func (p *Policy) Guard(
+	request *evidence.Request, body func() *evidence.Body, history func() (*evidence.History, evidence.Bodies),
+) *Guarding {
+	held := heldRequest{request, sync.OnceValue(body), history}
 	var asking *Guarding
-	for _, check := range p.checks {
-		r, ok := check.rule.sample.(*requestRule)
-		if !ok || r.guard == "" {
+	for check, r := range withAbility[guard](p) {
+		action, _ := r.guarded()
+		if action == "" {
 			continue
 		}
-		switch fits, unread := p.fitsGuard(check, request, body, history); {
-		case fits.truth == no:
-		case r.guard == GuardAsk && !unread: // any other doubt is for the person to settle
+		switch fits, unreadable := held.fits(p, check); {
+		case fits.IsNo():
+		case action == GuardAsk && !unreadable: // any other doubt is for the person to settle
 			asking = cmp.Or(asking, &Guarding{Check: check.name, Action: GuardAsk})
-		case fits.truth == unknown:
-			return &Guarding{Check: check.name, Action: GuardBlock, Doubt: fits.why}
+		case fits.IsUnknown():
+			return &Guarding{Check: check.name, Action: GuardBlock, Doubt: fits.Why}
 		default:
 			return &Guarding{Check: check.name, Action: GuardBlock}
 		}
@@ -49,132 +65,74 @@ func (p *Policy) Guard(request *evidence.Request, body func() *evidence.Body, hi
 	return asking
 }
 
-// fitsGuard tests a check's request keys. unread means that the body mattered and could not be read.
-func (p *Policy) fitsGuard(check *definition, request *evidence.Request, body func() *evidence.Body,
-	history func() (*evidence.History, evidence.Bodies)) (fits answer, unread bool) {
-	x, bodies := unsent(request, &evidence.Body{})
-	j := newJudge(p, evidence.Join(nil), bodies)
-	s, open := p.forAnyCapture(check)
-	if !s.couldMatch(j, x, len(check.rule.needs) > 0) {
-		return isNo, false
+// fits tests a check's keys about the request. unreadable means that the body mattered and could not be read.
+func (h heldRequest) fits(p *Policy, check *definition) (fits logic.Answer, unreadable bool) {
+	x, log := traffic.Unsent(h.head, &evidence.Body{})
+	_, selector := check.rule.Sample.(guard).guarded()
+	if !selector.CouldMatch(x) {
+		return logic.No, false
 	}
-	fits = isYes
-	if len(check.rule.needs) > 0 {
-		past, stored := history()
-		var resolved rule
-		if resolved, fits = resolve(newJudge(p, past, stored), check.rule); fits.truth == yes {
-			s, open = resolved.(*requestRule).selector, nil
-		}
+	hasCaptures := logic.Yes
+	if len(check.rule.Needs) > 0 {
+		history, bodies := h.history()
+		var resolved guard
+		resolved, hasCaptures = resolveAs[guard](newJudge(p, history, bodies), check)
+		_, selector = resolved.guarded()
 	}
-	if fits.truth == yes {
-		fits = s.matches(j, x)
+	fits, fields := hasCaptures, selector.Request
+	if hasCaptures.IsYes() {
+		fits = selector.Matches(x)
 	}
-	test := func(inBody bool) answer {
-		subject, all := &exchangeSubject{judge: j, Exchange: x}, isYes
-		for _, f := range s.request {
-			if (f.source == "json" || f.source == "form" || f.source == "body") != inBody {
-				continue
-			}
-			if inBody && subject.sent == nil {
-				read, stored := unsent(request, body())
-				maps.Copy(bodies, stored)
-				subject.Exchange = read
-			}
-			// What a missing capture would be compared with can rule a request out only by its absence.
-			if !slices.Contains(open, f) || !slices.ContainsFunc(subject.find(f), func(reading found) bool { return len(reading.values) > 0 }) {
-				all = all.and(testFields([]*field{f}, subject).answer)
-			}
-		}
-		return all
+	inHead := match.Where(fields, func(f *match.Field) bool { return !traffic.IsAboutBody(f) })
+	fits = fits.And(testHeld(inHead, log.Subject(x), hasCaptures.IsYes()))
+	inBody := match.Where(fields, traffic.IsAboutBody)
+	if fits.IsNo() || len(inBody) == 0 {
+		return fits, false
 	}
-	if fits = fits.and(test(false)); fits.truth == no {
-		return isNo, false
-	}
-	content := test(true)
-	return content.and(fits), content.truth == unknown
+	x, log = traffic.Unsent(h.head, h.body())
+	content := testHeld(inBody, log.Subject(x), hasCaptures.IsYes())
+	return content.And(fits), content.IsUnknown()
 }
 
-// captureMark shows where a capture went in a compiled check. Being a number, it is valid in most places.
-const captureMark = "730941862507"
-
-// forAnyCapture widens a request check to whatever its captures may turn out to be. open are the keys whose
-// matchers need them.
-func (p *Policy) forAnyCapture(check *definition) (wide *selector, open []*field) {
-	sample := check.rule.sample.(*requestRule).selector
-	if len(check.rule.needs) == 0 {
-		return sample, nil
-	}
-	j := newJudge(p, evidence.Join(nil), evidence.BodyMap{})
-	for _, name := range check.rule.needs {
-		j.captured[name] = capturedValue{isYes, captureMark}
-	}
-	resolved, ready := resolve(j, check.rule)
-	marked := resolved.(*requestRule).selector
-	wide = &selector{}
-	for _, narrow := range marked.patterns {
-		widened := &pattern{methods: narrow.methods, origin: narrow.origin, path: []rune{anyText}}
-		if ready.truth != yes || strings.Contains(narrow.origin, captureMark) {
-			widened.origin = captureMark
-		} else {
-			widened.path = nil
-			for rest, mark := narrow.path, []rune(captureMark); len(rest) > 0; {
-				if len(rest) >= len(mark) && slices.Equal(rest[:len(mark)], mark) {
-					widened.path, rest = append(widened.path, anyText), rest[len(mark):]
-				} else {
-					widened.path, rest = append(widened.path, rest[0]), rest[1:]
-				}
-			}
+// testHeld tests some fields. Without the captures, a field that needs one can rule a request out only by being absent.
+func testHeld(fields []*match.Field, subject match.Subject, hasCaptures bool) logic.Answer {
+	isPresent := func(found match.Found) bool { return len(found.Values) > 0 }
+	testable := match.Where(fields, func(f *match.Field) bool {
+		switch {
+		case hasCaptures:
+			return true
+		case f.KeyIsCaptured:
+			return false
 		}
-		if ready.truth == yes && !slices.ContainsFunc(narrow.query, func(q webtext.Pair) bool { return strings.Contains(q.Name+q.Value, captureMark) }) {
-			widened.query = narrow.query
-		}
-		wide.patterns = append(wide.patterns, widened)
-	}
-	for i, f := range marked.request {
-		if ready.truth != yes || f.name != sample.request[i].name {
-			continue
-		}
-		if wide.request = append(wide.request, f); !reflect.DeepEqual(f.matcher, sample.request[i].matcher) {
-			open = append(open, f)
-		}
-	}
-	return wide, open
+		return !f.ValueIsCaptured || !slices.ContainsFunc(subject.Find(f), isPresent)
+	})
+	return match.Test(testable, subject).Answer
 }
 
-// couldMatch is matches for a selector that may have been widened.
-func (s *selector) couldMatch(j *judge, x *evidence.Exchange, widened bool) bool {
-	if !widened {
-		return s.matches(j, x).truth != no
-	}
-	trimmed := *x
-	trimmed.URL.Path = trimSlash(x.URL.Path) // a capture is never empty, so /orders/ is not /orders/${id}
-	return s.matches(j, &trimmed).truth != no ||
-		slices.ContainsFunc(s.patterns, func(p *pattern) bool { return p.origin == captureMark && p.matchesMethod(x.Request.Method) })
-}
-
-// doubtGuard withholds a verdict that a guard's question leaves open. A request may still be held, or may have
-// gone unasked: around the proxy, or before the policy came.
-func (r *requestRule) doubtGuard(j *judge, o *outcome) {
-	if r.guard != GuardAsk || o.broken {
-		return
-	}
+// doubtUnasked withholds a verdict that a guard's question leaves open. A request may still be held, or
+// may have gone unasked: around the proxy, or before the policy came.
+func doubtUnasked(j *judge, selector *traffic.Selector, o *outcome) {
 	approved, released := map[string]bool{}, map[string]bool{}
-	for _, record := range j.history.Of(evidence.KindDecision) {
+	for _, record := range j.log.Of(evidence.KindDecision) {
 		approved[record.Decision.Request] = record.Decision.Approved
 	}
-	for _, x := range j.history.Exchanges {
+	for _, x := range j.log.Exchanges {
 		if x.Proxied {
 			released[x.Request.ID] = true
 		}
-		if o.truth == yes && !x.Inherited && x.ToServer() && (!x.Proxied || !approved[x.Request.ID]) && r.fitsRequest(j, x).truth != no {
-			o.answer, o.Final, o.Hint = unsettled("no guard held it, so nobody approved it"), true, "Run the task again under this policy."
+		wasApproved := x.Proxied && approved[x.Request.ID]
+		wentUnasked := x.ToServer() && !x.Inherited && !wasApproved
+		if wentUnasked && o.answer.IsYes() && !selector.FitsRequest(j.log, x).IsNo() {
+			o.answer, o.Final = logic.Unsettled("no guard held it, so nobody approved it"), true
+			o.Hint = "Run the task again under this policy."
 			o.cite(x.Sent)
 		}
 	}
-	for _, record := range j.history.Of(evidence.KindQuestion) {
-		if q := record.Question; o.truth != unknown && !released[q.Request] && r.matches(j,
-			&evidence.Exchange{Request: &evidence.Request{Method: q.Method}, URL: webtext.ParseURL(q.URL)}).truth != no {
-			o.answer, o.Hint = unsettled("a request is held for a person's answer"), "A person must answer in the dashboard: onlooker ui."
+	for _, record := range j.log.Of(evidence.KindQuestion) {
+		q := record.Question
+		asked := &evidence.Exchange{Request: &evidence.Request{Method: q.Method}, URL: webtext.ParseURL(q.URL)}
+		if !o.answer.IsUnknown() && !released[q.Request] && !selector.Matches(asked).IsNo() {
+			o.answer, o.Hint = logic.Unsettled("a request is held for a person's answer"), personHint
 			o.cite(record.N)
 		}
 	}

@@ -6,56 +6,35 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/policy/internal/logic"
+	"onlooker/policy/internal/syntax"
+	"onlooker/policy/internal/traffic"
 )
 
-// maxCited bounds the records that one check or finding cites.
-const maxCited = 10
-
-// judge holds what is worked out once and shared between checks.
+// judge is one judging of a history. It holds what is worked out once and shared between checks.
 type judge struct {
 	*Policy
-	history *evidence.History
-	bodies  evidence.Bodies
-	blind   bool
+	log *traffic.Log
+	// blind means that the session never saw the application.
+	blind bool
 
-	compiled  map[any]any
-	captured  map[string]capturedValue
-	tallies   map[*definition]*tally
-	writes    []write
-	tabWrites map[*evidence.TabHistory][]tabWrite
-	cacheable map[version][]*evidence.Exchange
-	lastHops  map[string]*evidence.Exchange
-}
-
-// outcome is a check's answer with its explanation.
-type outcome struct {
-	answer
-	Check
-	// broken marks a failure that is a broken prohibition, as opposed to work left undone.
-	broken bool
-	// unstored cites a write or a page that the check rests on, which is no proof of a stored record.
-	unstored uint64
-	// again means that another read could change the answer.
-	again bool
-}
-
-func (o *outcome) cite(record uint64) {
-	if record != 0 && len(o.Evidence) < maxCited && !slices.Contains(o.Evidence, record) {
-		o.Evidence = append(o.Evidence, record)
-	}
-}
-
-func (o *outcome) relate(record uint64, text string) {
-	if o.cite(record); len(o.Related) < maxCited {
-		o.Related = append(o.Related, Citation{record, text})
-	}
+	ledger   *ledger
+	tabs     *tabs
+	resolved map[any]any // deferred parts of the policy, compiled with their captures
+	captured map[string]capturedValue
+	tallies  map[*definition]*tally
 }
 
 func newJudge(p *Policy, history *evidence.History, bodies evidence.Bodies) *judge {
-	j := &judge{Policy: p, history: history, bodies: bodies,
-		compiled: map[any]any{}, captured: map[string]capturedValue{}, tallies: map[*definition]*tally{},
-		tabWrites: map[*evidence.TabHistory][]tabWrite{}}
-	j.blind = len(p.origins) > 0 && !j.sawOrigin()
+	j := &judge{
+		Policy:   p,
+		log:      &traffic.Log{History: history, Bodies: bodies},
+		blind:    len(p.app) > 0 && !sawApplication(history, p.app),
+		resolved: map[any]any{},
+		captured: map[string]capturedValue{},
+		tallies:  map[*definition]*tally{},
+	}
+	j.ledger, j.tabs = &ledger{judge: j}, newTabs(j)
 	return j
 }
 
@@ -77,36 +56,43 @@ func Judge(p *Policy, history *evidence.History, bodies evidence.Bodies) *Result
 	if p == nil {
 		p = &Policy{}
 	}
-	j := newJudge(p, history, bodies)
-	result := &Result{Session: history.Session.ID, Task: p.task, PolicyName: history.Session.PolicyName, Pinned: history.Session.Pinned,
-		PolicyFrom: history.Session.PolicyFrom, Checks: []Check{}, Gaps: j.reportGaps(), Findings: j.findings()}
+	j, session := newJudge(p, history, bodies), history.Session
+	result := &Result{
+		Session: session.ID, Task: p.task, PolicyName: session.PolicyName, Pinned: session.Pinned, PolicyFrom: session.PolicyFrom,
+		Checks: []Check{}, Gaps: reportGaps(j), Findings: findContradictions(j),
+	}
 	for _, x := range history.Exchanges {
-		if x.Route != evidence.RouteHousekeeping && !x.Inherited {
+		if isSessionTraffic(x) {
 			result.Exchanges++
 		}
 	}
 	var outcomes []outcome
 	for _, check := range p.checks {
-		if check.kind != kindBlocked {
+		if !check.kind.isExcuse {
 			outcomes = append(outcomes, j.decide(check))
 		}
 	}
-	j.excuseBlocked(outcomes)
+	j.excuse(outcomes)
 	for _, o := range outcomes {
 		result.Checks = append(result.Checks, o.report())
 	}
-	result.Weaknesses = j.weaknesses(outcomes)
+	result.Weaknesses = findWeaknesses(j, outcomes)
 	result.conclude()
 	return result
+}
+
+// isSessionTraffic leaves out what came before the session, and what the browser sent for itself.
+func isSessionTraffic(x *evidence.Exchange) bool {
+	return !x.Inherited && x.Route != evidence.RouteHousekeeping
 }
 
 func (j *judge) decide(check *definition) outcome {
 	var o outcome
 	r, ready := resolve(j, check.rule)
 	switch {
-	case j.blind && check.kind != kindReadback:
-		o.answer, o.Hint = unseen(j.blindReason()), j.blindHint()
-	case ready.truth != yes:
+	case j.blind && !r.traits().readsBack:
+		o.answer, o.Hint, o.SawNothing = logic.Unseen(blindReason(j.app)), blindHint(j.log.History), true
+	case !ready.IsYes():
 		o.answer, o.Hint = ready, "Mend the check that captures it first."
 	default:
 		o = r.judge(j)
@@ -115,69 +101,74 @@ func (j *judge) decide(check *definition) outcome {
 	return o
 }
 
-func (o outcome) report() Check {
-	check := o.Check
-	switch o.truth {
-	case yes:
-		check.Verdict, check.Hint, check.Final = Verified, "", false
-	case no:
-		check.Verdict, check.Cause = Failed, CauseMismatch
-	default:
-		check.Verdict, check.Cause = Inconclusive, o.cause
-		if check.Observed == "" || check.Observed == unknownValue {
-			check.Observed = o.why
-		} else {
-			check.Hint = strings.TrimSpace(sentence(o.why) + " " + check.Hint)
+// excuse makes undone work inconclusive if an excuse holds. A broken prohibition still fails.
+func (j *judge) excuse(outcomes []outcome) {
+	for _, check := range j.checks {
+		if !check.kind.isExcuse {
+			continue
+		}
+		r, ready := resolve(j, check.rule)
+		if !ready.IsYes() {
+			continue
+		}
+		excuse := r.judge(j)
+		if !excuse.answer.IsYes() {
+			continue
+		}
+		for i := range outcomes {
+			if o := &outcomes[i]; o.isUndone() || o.answer.Cause == logic.NeedsVerification {
+				o.answer, o.Hint, o.Final = logic.Unknown(logic.Blocked, excuse.Observed), excuse.Hint, true
+				o.cite(excuse.Evidence...)
+			}
 		}
 	}
-	if check.Evidence == nil {
-		check.Evidence = []uint64{}
-	}
-	return check
 }
 
-func (r *Result) conclude() {
-	unaccepted := slices.IndexFunc(r.Weaknesses, func(w Weakness) bool { return !w.Accepted })
-	switch unmet := r.FirstUnmet(); {
-	case len(r.Checks) == 0:
-		r.Verdict, r.Cause, r.Reason = Inconclusive, CauseNeedsVerification, "There was no policy, so the session was only recorded."
-	case unmet != nil && unmet.Verdict == Failed:
-		subject := strings.TrimSpace(unmet.Key + " expected")
-		r.Verdict, r.Cause = Failed, unmet.Cause
-		r.Reason = fmt.Sprintf("%s failed: %s %s, observed %s.", unmet.Name, subject, unmet.Expected, unmet.Observed)
-	case unmet != nil:
-		r.Verdict, r.Cause, r.Reason = Inconclusive, unmet.Cause, fmt.Sprintf("%s is inconclusive: %s.", unmet.Name, unmet.Observed)
-	case unaccepted >= 0:
-		weakness := r.Weaknesses[unaccepted]
-		r.Verdict, r.Cause = Inconclusive, CauseNeedsVerification
-		r.Reason = fmt.Sprintf("Every check holds, but %s (%s).", weakness.Reason, weakness.Name)
-	default:
-		r.Verdict, r.Reason = Verified, "Every check holds."
-	}
+// gapsOf lists the gaps that touch a check.
+func (j *judge) gapsOf(r rule) []evidence.Span { return j.gapsWhere(r.touchedBy) }
+
+// gapsIn lists the gaps that could hide one kind of evidence about the application.
+func (j *judge) gapsIn(reach evidence.Reach) []evidence.Span {
+	return j.gapsWhere(func(gap evidence.Span) bool { return hides(gap, reach, j.app) })
 }
 
-// resolve compiles a deferred part with the captures that it needs, or says why they are missing.
-func resolve[T any](j *judge, d *deferred[T]) (T, answer) {
-	if len(d.needs) == 0 {
-		return d.sample, isYes
+func (j *judge) gapsWhere(touches func(evidence.Span) bool) []evidence.Span {
+	return slices.DeleteFunc(slices.Clone(j.log.Gaps), func(gap evidence.Span) bool { return !touches(gap) })
+}
+
+// resolve compiles a deferred part with the captures that it needs. If they are missing, it returns
+// the part's sample, and ready says why.
+func resolve[T any](j *judge, d *syntax.Deferred[T]) (part T, ready logic.Answer) {
+	if len(d.Needs) == 0 {
+		return d.Sample, logic.Yes
 	}
-	if done, ok := j.compiled[d]; ok {
-		return done.(T), isYes
+	if done, isDone := j.resolved[d]; isDone {
+		return done.(T), logic.Yes
 	}
 	values := map[string]string{}
-	for _, name := range d.needs {
-		captured := j.capture(name)
-		if captured.truth != yes {
-			return d.sample, captured.answer
+	for _, name := range d.Needs {
+		captured := valueOfCapture(j, name)
+		if !captured.IsYes() {
+			return d.Sample, captured.Answer
 		}
 		values[name] = captured.value
 	}
-	c := &compiler{Document: j.doc.Fresh(), policy: j.Policy, captured: values, used: map[string]bool{}}
-	built := d.build(c, d.node)
-	if err := c.Err(); err != nil {
+	part, err := d.With(values)
+	if err != nil {
 		first, _, _ := strings.Cut(err.Error(), "\n")
-		return d.sample, unsettled("a captured value does not fit where it is used: " + first)
+		return d.Sample, logic.Unsettled("a captured value does not fit where it is used: " + first)
 	}
-	j.compiled[d] = built
-	return built, isYes
+	j.resolved[d] = part
+	return part, logic.Yes
+}
+
+// fitsAny answers whether an exchange fits an entry of a list.
+func (j *judge) fitsAny(entries []traffic.Entry, x *evidence.Exchange) logic.Answer {
+	return logic.Any(entries, func(entry traffic.Entry) logic.Answer {
+		selector, ready := resolve(j, entry)
+		if !ready.IsYes() {
+			return ready.And(selector.MatchesMethod(x))
+		}
+		return selector.Fits(j.log, x)
+	})
 }

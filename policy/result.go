@@ -71,7 +71,12 @@ type Check struct {
 	Evidence []uint64 `json:"evidence"`
 	// Final means that no further work in this session could mend the check.
 	Final bool `json:"final,omitempty"`
+	// SawNothing means that the check went unjudged because the session never saw the application.
+	SawNothing bool `json:"blind,omitempty"`
 }
+
+// Blind is SawNothing.
+func (c Check) Blind() bool { return c.SawNothing }
 
 // Citation is a line about one record.
 type Citation struct {

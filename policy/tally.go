@@ -3,130 +3,71 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"onlooker/internal/evidence"
-	"onlooker/internal/tomldoc"
+	"onlooker/policy/internal/logic"
+	"onlooker/policy/internal/match"
+	"onlooker/policy/internal/phrase"
 )
 
-// bounds say how often something must happen.
-type bounds struct {
-	min, max int
-	after    string
-	last     bool
-}
-
-const unbounded = math.MaxInt
-
-func (b *bounds) limits() *bounds { return b }
-func (b *bounds) bounded() bool   { return b.max != unbounded }
-
-func (b *bounds) String() string {
-	var text string
-	switch {
-	case b.min == b.max:
-		text = times(b.min)
-	case !b.bounded():
-		text = "at least " + times(b.min)
-	case b.min == 0:
-		text = "at most " + times(b.max)
-	default:
-		text = fmt.Sprintf("%d to %d times", b.min, b.max)
-	}
-	if b.after != "" {
-		text += " after " + b.after
-	}
-	return text
-}
-
-func (c *compiler) bounds(table *tomldoc.Node) bounds {
-	b := bounds{min: 1, max: unbounded}
-	if n := table.Get("after"); n != nil {
-		b.after, _ = c.String(n)
-	}
-	switch n := table.Get("count"); {
-	case n == nil:
-	case n.IsTable:
-		b.min = 0
-		for _, limit := range n.Children {
-			switch limit.Key {
-			case "min":
-				b.min = c.count(limit)
-			case "max":
-				b.max = c.count(limit)
-			default:
-				c.Unknown(limit, "count", []string{"min", "max"})
-			}
-		}
-		if b.min > b.max && len(c.needs) == 0 {
-			c.Errorf(n, "count has a min above its max, so it cannot hold")
-		} else if b.min == 0 && !b.bounded() && len(c.needs) == 0 {
-			c.warn(n, "any number fits this count, so the check cannot fail")
-		}
-	default:
-		b.min = c.count(n)
-		b.max = b.min
-	}
-	return b
-}
-
-func (c *compiler) count(n *tomldoc.Node) int {
-	text := fmt.Sprint(n.Value)
-	if isReference(n) {
-		text = c.expand(n, asIs)
-	}
-	count, err := strconv.Atoi(text)
-	if err != nil || count < 0 {
-		c.Errorf(n, "%s must be a whole number, 0 or more, not %s", n.Key, n.Describe())
-	}
-	return count
+// counter is a rule about things that happen at one moment each. Other checks can come after it.
+type counter interface {
+	count(j *judge) *tally
 }
 
 // sighting is something that a check counts, or might.
 type sighting struct {
-	tested
-	// at is its record; seen is the browser's, which is in step with the page's own events; done is
-	// where it was answered, or 0.
-	at, seen, done uint64
+	match.Tested
+	// at is its record, and done the record at which it was answered, or 0.
+	at, done uint64
+	// seen is the browser's record of it, which is in step with the page's own events. It may be 0.
+	seen uint64
 	// began, if set, is where it started, before its record.
 	began uint64
-	// unsure, if set, says why it counts against an upper bound though it does not fit.
-	unsure   string
-	describe func() string
-	exchange *evidence.Exchange
+	// mayBeStored, if set, says why it counts against an upper bound though it does not fit.
+	mayBeStored string
+	describe    func() string
+	exchange    *evidence.Exchange
 }
 
-// tally is all that a check has counted.
+// tally is all that a check has counted, with the gaps that may hide more.
 type tally struct {
 	sightings []sighting
 	gaps      []evidence.Span
-}
-
-// counting is a rule with count and after.
-type counting interface {
-	anchoring
-	limits() *bounds
-}
-
-// anchoring is a rule that others can come after.
-type anchoring interface {
-	rule
-	sight(j *judge) *tally
+	// onWire means that the proxy recorded the sightings. The browser's records may lag behind those.
+	onWire bool
 }
 
 // tallyOf counts for a check once, however many others ask.
-func (j *judge) tallyOf(check *definition) *tally {
+func tallyOf(j *judge, check *definition) *tally {
 	if j.tallies[check] == nil {
 		// Asked again while it counts, or without its captures, a check may have matched anything.
-		j.tallies[check] = &tally{gaps: []evidence.Span{{To: evidence.Forever, Gap: evidence.Gap{Reason: check.name + " could not be judged"}}}}
-		if r, ready := resolve(j, check.rule); ready.truth == yes {
-			j.tallies[check] = r.(anchoring).sight(j)
+		unjudged := evidence.Span{To: evidence.Forever, Gap: evidence.Gap{Reason: check.name + " could not be judged"}}
+		j.tallies[check] = &tally{gaps: []evidence.Span{unjudged}}
+		if r, ready := resolveAs[counter](j, check); ready.IsYes() {
+			j.tallies[check] = r.count(j)
 		}
 	}
 	return j.tallies[check]
+}
+
+// firstMatch bounds the record at which the tally's first match was done: no sooner than earliest, and
+// surely by latest. Either is Forever if there is no such record.
+func (t *tally) firstMatch() (earliest, latest uint64) {
+	earliest, latest = evidence.Forever, evidence.Forever
+	for _, s := range t.sightings {
+		if s.IsYes() && s.done != 0 {
+			latest = min(latest, s.done)
+		} else if !s.IsNo() {
+			earliest = min(earliest, s.at)
+		}
+	}
+	for _, gap := range t.gaps {
+		earliest = min(earliest, gap.From)
+	}
+	return min(earliest, latest), latest
 }
 
 // keepAfter drops what came before the first match of another check, and doubts what may have.
@@ -134,109 +75,95 @@ func (t *tally) keepAfter(j *judge, name string) {
 	if name == "" {
 		return
 	}
-	check := j.check(name)
-	anchor := j.tallyOf(check)
-	var sure, earliest uint64 = evidence.Forever, evidence.Forever
-	for _, s := range anchor.sightings {
-		if s.truth == yes && s.done != 0 {
-			sure = min(sure, s.done)
-		} else if s.truth != no {
-			earliest = min(earliest, s.at)
-		}
-	}
-	for _, gap := range anchor.gaps {
-		earliest = min(earliest, gap.From)
-	}
-	earliest = min(earliest, sure)
+	anchor := tallyOf(j, j.check(name))
+	earliest, latest := anchor.firstMatch()
 	for i := range t.sightings {
 		s := &t.sightings[i]
 		at := cmp.Or(s.began, s.at)
-		if check.kind != kindRequest && check.kind != "message" {
+		if !anchor.onWire {
 			at = max(at, s.seen)
 		}
-		if at <= earliest && (s.truth != no || s.unsure != "") {
-			s.tested, s.unsure = tested{answer: answer{truth: no, why: "it did not come after " + name}, misses: s.misses}, ""
-		} else if at <= sure {
-			s.tested = s.and(tested{answer: unseen("it is not known whether it came after " + name)})
+		couldCount := !s.IsNo() || s.mayBeStored != ""
+		if at <= earliest && couldCount {
+			s.Tested = match.Tested{Answer: logic.NoBecause("it did not come after " + name), Misses: s.Misses}
+			s.mayBeStored = ""
+		} else if at <= latest {
+			s.Tested = s.Provided(logic.Unseen("it is not known whether it came after " + name))
 		}
 	}
-	var gaps []evidence.Span
-	for _, gap := range t.gaps {
-		if gap.To > earliest {
-			gaps = append(gaps, gap)
-		}
-	}
-	t.gaps = gaps
+	t.dropGapsUntil(earliest)
 }
 
-// verdict holds a tally against its bounds.
-func (t *tally) verdict(b *bounds, what string) outcome {
-	var sure, possible, stored []sighting
+func (t *tally) dropGapsUntil(record uint64) {
+	t.gaps = slices.DeleteFunc(t.gaps, func(gap evidence.Span) bool { return gap.To <= record })
+}
+
+// sorted splits the sightings into those that count, those that may, and those that may have been stored all the same.
+func (t *tally) sorted() (sure, possible, stored []sighting) {
 	for _, s := range t.sightings {
 		switch {
-		case s.truth == yes:
+		case s.IsYes():
 			sure = append(sure, s)
-		case s.truth == unknown:
+		case s.IsUnknown():
 			possible = append(possible, s)
-		case s.unsure != "":
-			s.answer, s.field = unsettled(s.unsure), nil
+		case s.mayBeStored != "":
+			s.Answer, s.Field = logic.Unsettled(s.mayBeStored), nil
 			stored = append(stored, s)
 		}
 	}
-	o := outcome{answer: isYes, Check: Check{About: what, Expected: b.String(), Observed: times(len(sure))}}
+	return sure, possible, stored
+}
+
+// verdict holds a tally against its bounds. what says what was counted.
+func (t *tally) verdict(b bounds, what string) outcome {
+	sure, possible, stored := t.sorted()
+	o := outcome{answer: logic.Yes, Check: Check{About: what, Expected: b.String(), Observed: phrase.Times(len(sure))}}
 	doubt := func(doubtful []sighting) {
-		if len(doubtful) == 0 {
-			o.underGap(t.gaps[0])
-			return
-		}
-		o.answer = doubtful[0].answer
+		o.answer = doubtful[0].Answer
 		o.Observed += fmt.Sprintf(", and perhaps %d more", len(doubtful))
 		for _, s := range doubtful {
-			o.relate(s.at, s.describe()+": "+s.miss())
+			o.relate(s.at, s.describe()+": "+s.Miss())
 		}
 	}
-	switch enough := len(sure) >= b.min; {
+	tooFewSeen := len(sure)+len(possible) < b.min
+	switch {
 	case len(sure) > b.max:
-		o.answer, o.broken, o.Final = isNo, true, true
-	case !enough && len(sure)+len(possible) < b.min && len(t.gaps) == 0:
-		o.answer = isNo
-	case !enough && len(sure)+len(possible) < b.min:
-		doubt(nil)
-		o.Final = b.bounded() // doing it where it is seen would still settle "at least once"
-	case !enough:
+		o.answer, o.broken, o.Final = logic.No, true, true
+	case tooFewSeen && len(t.gaps) == 0:
+		o.answer = logic.No
+	case tooFewSeen:
+		o.underGap(t.gaps[0])
+		o.Final = b.hasMax() // doing it where it is seen would still settle "at least once"
+	case len(sure) < b.min:
 		doubt(possible)
 	case len(sure)+len(possible)+len(stored) > b.max:
 		doubt(append(possible, stored...))
-	case b.bounded() && len(t.gaps) > 0:
-		doubt(nil)
+	case b.hasMax() && len(t.gaps) > 0:
+		o.underGap(t.gaps[0])
 	case len(sure) > 0:
 		o.Observed = sure[0].describe() + ", " + o.Observed
 	default:
 		o.Observed = what + ", never"
 	}
 	for _, s := range sure {
-		if o.cite(s.at); o.truth == no {
+		o.cite(s.at)
+		if o.answer.IsNo() {
 			o.relate(s.at, s.describe())
 		}
 	}
 	return o
 }
 
+// maxMisses bounds the near misses that are shown.
 const maxMisses = 3
 
-// nearMisses lists what came closest to fitting, and reports how many it listed.
-func (t *tally) nearMisses(o *outcome) int {
-	var misses []sighting
-	for _, s := range t.sightings {
-		if s.truth == no {
-			misses = append(misses, s)
-		}
+// relateNearMisses lists what came closest to fitting, and reports whether anything did.
+func (t *tally) relateNearMisses(o *outcome) bool {
+	misses := slices.DeleteFunc(slices.Clone(t.sightings), func(s sighting) bool { return !s.IsNo() })
+	// Among equals the latest comes first, as it is the attempt that was meant to work.
+	slices.SortStableFunc(misses, func(a, b sighting) int { return cmp.Or(a.Misses-b.Misses, cmp.Compare(b.at, a.at)) })
+	for _, s := range misses[:min(len(misses), maxMisses)] {
+		o.relate(s.at, strings.TrimSuffix(s.describe()+": "+s.Miss(), ": "))
 	}
-	// Among equals, the latest: it is the attempt that was meant to work.
-	slices.SortStableFunc(misses, func(a, b sighting) int { return cmp.Or(a.misses-b.misses, cmp.Compare(b.at, a.at)) })
-	misses = misses[:min(len(misses), maxMisses)]
-	for _, s := range misses {
-		o.relate(s.at, strings.TrimSuffix(s.describe()+": "+s.miss(), ": "))
-	}
-	return len(misses)
+	return len(misses) > 0
 }

@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"onlooker/internal/webtext"
-
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 )
 
 const (
@@ -17,56 +16,53 @@ const (
 
 var weaknessNames = []string{noReadback, noProxy, mocked}
 
-func (j *judge) weaknesses(outcomes []outcome) []Weakness {
+func findWeaknesses(j *judge, outcomes []outcome) []Weakness {
 	found := []Weakness{}
 	add := func(name, reason, remedy string, records ...uint64) {
-		found = append(found, Weakness{Name: name, Accepted: slices.Contains(j.accept, name), Reason: reason, Evidence: records,
-			Hint: fmt.Sprintf("%s, or accept this with accept = [%q] or --accept %s.", remedy, name, name)})
+		found = append(found, Weakness{
+			Name: name, Accepted: slices.Contains(j.accept, name), Reason: reason, Evidence: records,
+			Hint: fmt.Sprintf("%s, or accept this with accept = [%q] or --accept %s.", remedy, name, name),
+		})
 	}
-	if i := slices.IndexFunc(outcomes, func(o outcome) bool { return o.unstored != 0 }); i >= 0 && !j.has(kindReadback) {
-		add(noReadback, "nothing read the record back, and "+outcomes[i].Name+" does not show what is stored",
-			"Add a [readback]", outcomes[i].unstored)
+	unstored := slices.IndexFunc(outcomes, func(o outcome) bool { return o.unstored != 0 })
+	if unstored >= 0 && !j.any(func(t traits) bool { return t.readsBack }) {
+		o := outcomes[unstored]
+		add(noReadback, "nothing read the record back, and "+o.Name+" does not show what is stored",
+			"Add a [readback]", o.unstored)
 	}
-	if j.boundsRequests() && j.unproxied() {
+	if j.any(func(t traits) bool { return t.limitsRequests }) && missedByProxy(j) {
 		add(noProxy, "the history does not come from the proxy, so it may lack requests that the policy forbids",
 			"Run the task under onlooker run")
 	}
-	var tampered outcome
-	for _, x := range j.history.Exchanges {
-		if x.Tampered() && (j.inOrigin(x.URL) || x.Page != nil && j.inOrigin(x.Page.URL)) {
-			tampered.relate(x.Sent, requestLine(x, j.Policy))
-		}
-	}
-	if len(tampered.Related) > 0 {
+	if tampered := tamperedResponses(j); len(tampered.Related) > 0 {
 		add(mocked, "the agent made up, altered or redirected the response to "+tampered.Related[0].Text,
 			"Run the task without intercepting requests", tampered.Evidence...)
 	}
 	return found
 }
 
-func (j *judge) boundsRequests() bool {
-	return j.has(kindWrites) || j.has(kindHosts) || slices.ContainsFunc(j.checks, func(check *definition) bool {
-		r, ok := check.rule.sample.(*requestRule)
-		return ok && (r.bounded() || r.last)
-	})
-}
-
-func (j *judge) unproxied() bool {
-	session := j.history.Session
-	return !session.Proxied || slices.ContainsFunc(j.history.Exchanges, func(x *evidence.Exchange) bool {
-		return x.Route == evidence.RouteUnproxied && webtext.MatchHost(session.Tunnelled, x.URL.Host) && j.has(kindHosts)
-	}) || slices.ContainsFunc(j.watchedOrigins(), func(origin string) bool {
-		return webtext.MatchHost(session.Tunnelled, webtext.ParseURL(origin).Host)
-	})
-}
-
-// watchedOrigins are the application's and any others that a request check names.
-func (j *judge) watchedOrigins() []string {
-	origins := slices.Clone(j.origins)
-	for _, check := range j.checks {
-		if r, ok := check.rule.sample.(*requestRule); ok {
-			origins = append(origins, r.origins(j.Policy)...)
+// tamperedResponses cites the application's responses that the agent came between.
+func tamperedResponses(j *judge) (cited outcome) {
+	for _, x := range j.log.Exchanges {
+		pageAskedApplication := x.Page != nil && j.app.Has(x.Page.URL)
+		if x.Tampered() && (j.app.Has(x.URL) || pageAskedApplication) {
+			cited.relate(x.Sent, j.app.RequestLine(x))
 		}
 	}
-	return origins
+	return cited
+}
+
+// missedByProxy reports whether there was no proxy, or it passed on unread what some check is about.
+func missedByProxy(j *judge) bool {
+	session := j.log.Session
+	if !session.Proxied {
+		return true
+	}
+	isTunnelled := func(origin string) bool { return webtext.MatchHost(session.Tunnelled, webtext.ParseURL(origin).Host) }
+	wasTunnelled := func(x *evidence.Exchange) bool {
+		return x.Route == evidence.RouteUnproxied && isTunnelled(x.URL.Origin)
+	}
+	return slices.ContainsFunc(j.app, isTunnelled) || j.any(func(t traits) bool {
+		return slices.ContainsFunc(t.origins, isTunnelled) || t.anyHost && slices.ContainsFunc(j.log.Exchanges, wasTunnelled)
+	})
 }

@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"slices"
+
+	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+	"onlooker/policy/internal/logic"
+	"onlooker/policy/internal/match"
+	"onlooker/policy/internal/syntax"
+	"onlooker/policy/internal/traffic"
+)
+
+// writesRule is [writes]: the application got no write that is neither expected nor allowed.
+type writesRule struct {
+	app   traffic.Application
+	allow []traffic.Entry
+}
+
+func compileWrites(c *syntax.Compiler, check *definition) rule {
+	r := &writesRule{app: check.app}
+	match.Schema{}.Compile(c, check.node, check.heading(), "allow")
+	if list := check.node.Get("allow"); list != nil {
+		for _, n := range list.Items() {
+			entry := traffic.CompileEntry(c, check.app, n)
+			if entry.Sample.SelectsEverything() {
+				c.Warnf(n, "this allows every write, so [writes] cannot fail")
+			}
+			r.allow = append(r.allow, entry)
+		}
+	}
+	return r
+}
+
+func (r *writesRule) traits() traits { return traits{aboutAbsence: true, limitsRequests: true} }
+
+func (r *writesRule) touchedBy(gap evidence.Span) bool {
+	return gap.Hides(evidence.ReachRequests) && (gap.Origin == "" || r.app.IsNear(webtext.ParseURL(gap.Origin)))
+}
+
+func (r *writesRule) allowed() []traffic.Entry { return r.allow }
+
+func (r *writesRule) judge(j *judge) outcome {
+	strays := offences{
+		noun: "other write", expected: "no other write",
+		hint: "Undo what was not meant. If the application does this by itself, add it to [writes].allow.",
+	}
+	for _, w := range j.ledger.all() {
+		toNeighbour := r.app.HasNeighbour(w.URL) && r.mayHaveSent(w.Exchange)
+		isConcern := r.app.Has(w.URL) || toNeighbour
+		if w.Inherited || w.allowed.IsYes() || !isConcern {
+			continue
+		}
+		stray := w.isWrite.And(w.allowed.Not()).And(traffic.Accepted(w.Exchange)).And(j.ledger.isExpected(w.Exchange).Not())
+		if toNeighbour {
+			stray = logic.Unsettled("it went to " + w.URL.Origin + ", next to the application; add that to origin").And(stray)
+		}
+		strays.add(stray, w.Sent, func() string { return r.app.ExchangeLine(w.Exchange) })
+	}
+	return strays.verdict(j.gapsOf(r))
+}
+
+// mayHaveSent reports whether a page of the application sent a request, or nobody knows who did.
+func (r *writesRule) mayHaveSent(x *evidence.Exchange) bool {
+	return x.Initiator() == "" || slices.Contains(r.app, x.Initiator())
+}

@@ -1,0 +1,148 @@
+package match
+
+import (
+	"bytes"
+	"strings"
+
+	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+	"onlooker/policy/internal/logic"
+	"onlooker/policy/internal/phrase"
+)
+
+// Content is a body, parsed in whichever ways a check asks for, each at most once.
+type Content struct {
+	Type string
+	// Missing says why the body is unknown, if it is.
+	Missing string
+
+	data            []byte
+	text            []byte
+	interpretations []any
+	notJSON         error
+	page            *DOM
+}
+
+// Load fetches a stored body. A nil body is one that was never recorded.
+func Load(body *evidence.Body, from evidence.Bodies) *Content {
+	c := &Content{}
+	c.data, c.Missing = body.Load(from)
+	if body != nil {
+		c.Type = body.Type
+	}
+	return c
+}
+
+// LoadPage fetches the state of a page, as a browser serialised it. Its text is what the page showed.
+func LoadPage(state *evidence.Body, from evidence.Bodies) *Content {
+	page := parseState(Load(state, from))
+	if page.doubt != nil {
+		return &Content{Missing: page.doubt.Why, page: page}
+	}
+	return &Content{page: page}
+}
+
+// Text is the body in UTF-8.
+func (c *Content) Text() []byte {
+	switch {
+	case c.text != nil, c.Missing != "":
+	case c.data == nil && c.page != nil:
+		c.text = []byte(c.page.text(c.page.root))
+	default:
+		c.text = webtext.DecodeText(c.data, c.Type)
+	}
+	return c.text
+}
+
+// JSON returns the body's interpretations as JSON, or why there are none. There are two if it repeats a key.
+func (c *Content) JSON() ([]any, error) {
+	if !c.triedJSON() {
+		c.interpretations, c.notJSON = webtext.ParseJSON(c.Text())
+	}
+	return c.interpretations, c.notJSON
+}
+
+func (c *Content) triedJSON() bool { return c.interpretations != nil || c.notJSON != nil }
+
+// Document is the first interpretation of the body as JSON, or nil.
+func (c *Content) Document() any {
+	if interpretations, err := c.JSON(); err == nil {
+		return interpretations[0]
+	}
+	return nil
+}
+
+// DOM is the body as a page.
+func (c *Content) DOM() *DOM {
+	if c.page == nil {
+		c.page = parseMarkup(c.Text(), c.Type)
+	}
+	return c.page
+}
+
+// Find implements Subject, for the keys json, body, text and select.
+func (c *Content) Find(f *Field) []Found {
+	if c.Missing != "" {
+		return []Found{NothingSure(logic.Unseen(c.Missing))}
+	}
+	switch strings.TrimPrefix(f.Source, ResponsePrefix) {
+	case "json":
+		return c.findJSON(f.Path)
+	case "body":
+		return []Found{Texts(string(c.Text()))}
+	}
+	return []Found{c.DOM().find(f)}
+}
+
+func (c *Content) findJSON(path *Path) []Found {
+	documents, err := c.jsonFor(path)
+	switch {
+	case err != nil && c.meantAsJSON(): // broken JSON may have any field
+		why := "the body cannot be read as JSON: " + phrase.Clip(err.Error(), phrase.Length)
+		return []Found{NothingSure(logic.Unseen(why))}
+	case err != nil: // a form or a page has no JSON fields
+		return []Found{{}}
+	}
+	interpretations := make([]Found, len(documents))
+	for i, document := range documents {
+		interpretations[i] = path.Find(document)
+		if isTag(document) {
+			interpretations[i].Doubt = &Redacted
+		}
+	}
+	return interpretations
+}
+
+// jsonFor parses as much of the body as a path looks at.
+func (c *Content) jsonFor(path *Path) ([]any, error) {
+	if path.IsName() && !c.triedJSON() {
+		return webtext.ParseMember(c.Text(), path.Text)
+	}
+	return c.JSON()
+}
+
+func (c *Content) meantAsJSON() bool {
+	text := bytes.TrimSpace(c.Text())
+	if len(text) == 0 {
+		return false
+	}
+	startsLikeJSON := text[0] == '{' || text[0] == '['
+	return startsLikeJSON || evidence.IsTag(string(text)) || strings.Contains(webtext.MediaType(c.Type), "json")
+}
+
+// FindInForm looks a name up in a URL-encoded or multipart body.
+func (c *Content) FindInForm(name, pageCharset string) Found {
+	if c.Missing != "" {
+		return NothingSure(logic.Unseen(c.Missing))
+	}
+	pairs, err := webtext.ParseForm(c.data, c.Type, pageCharset)
+	if err != nil {
+		return NothingSure(logic.Unseen("the form cannot be read: " + phrase.Clip(err.Error(), phrase.Length)))
+	}
+	for i := range pairs { // browsers send every line break of a form as CRLF
+		pairs[i].Value = strings.ReplaceAll(pairs[i].Value, "\r\n", "\n")
+	}
+	found := Named(pairs, name)
+	found.lines = true
+	return found
+}
