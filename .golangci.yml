@@ -5,6 +5,7 @@ linters:
     - bodyclose
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -24,8 +25,15 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    lll:
+      line-length: 130
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled]
+  exclusions:
+    rules:
+      # A table of cases reads best with one case to a line.
+      - { path: _test\.go, linters: [lll] }
 formatters:
   enable: [gofmt, goimports]
   settings:

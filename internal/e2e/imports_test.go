@@ -2,51 +2,104 @@ package e2e
 
 import (
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// mayImport lists, for each package of the core, the only others of ours that it may import.
-var mayImport = map[string][]string{
-	"internal/evidence": {},
-	"internal/tomldoc":  {},
-	"internal/journal":  {"internal/evidence"},
-	"internal/redact":   {"internal/evidence"},
-	"proxy":             {"internal/evidence"},
-	"witness":           {"internal/evidence"},
-	"policy":            {"internal/evidence", "internal/tomldoc"},
-	"receipts":          {"internal/evidence", "policy"},
-	"daemon":            {"internal/evidence", "internal/tomldoc", "internal/journal", "internal/redact", "proxy", "witness", "policy", "receipts"},
+// mayImport lists, for each package that others stand on, the only ones of ours that it may import.
+// An entry may be a pattern. The command and its front ends may import whatever Go lets them.
+var mayImport = map[string]string{
+	"internal/webtext":  "",
+	"internal/tomldoc":  "",
+	"internal/desk":     "",
+	"internal/evidence": "internal/webtext",
+	"internal/journal":  "internal/evidence",
+	"internal/redact":   records,
+	"internal/har":      records,
+
+	"proxy":    records,
+	"witness":  records,
+	"receipts": "internal/evidence policy",
+
+	"policy":                  judging + " policy/internal/*",
+	"policy/internal/logic":   "",
+	"policy/internal/phrase":  "",
+	"policy/internal/syntax":  "internal/tomldoc",
+	"policy/internal/match":   judging,
+	"policy/internal/traffic": judging + " policy/internal/match",
+	"policy/internal/reading": judging + " policy/internal/match",
+
+	"daemon":                   running + " internal/journal internal/redact receipts daemon/internal/*",
+	"daemon/internal/wait":     "",
+	"daemon/internal/expect":   "internal/webtext policy",
+	"daemon/internal/store":    "internal/evidence internal/journal policy proxy receipts",
+	"daemon/internal/config":   running + " internal/tomldoc daemon/internal/store",
+	"daemon/internal/control":  "internal/evidence daemon/internal/store",
+	"daemon/internal/signin":   records + " internal/redact policy witness",
+	"daemon/internal/recorder": "internal/evidence internal/journal internal/redact " + inDaemon("signin store"),
+	"daemon/internal/people":   "internal/evidence witness daemon/internal/recorder",
+	"daemon/internal/browser":  "internal/evidence proxy witness " + inDaemon("config recorder"),
+	"daemon/internal/render":   running + " " + inDaemon("browser config signin wait"),
+	"daemon/internal/readback": records + " policy " + inDaemon("recorder render signin wait"),
 }
 
-// Judging must be the same everywhere, so what it is made of reaches for nothing outside its input.
+const (
+	records = "internal/evidence internal/webtext"
+	judging = records + " internal/tomldoc policy/internal/logic policy/internal/phrase policy/internal/syntax"
+	running = records + " policy proxy witness"
+)
+
+func inDaemon(names string) string {
+	return "daemon/internal/" + strings.Join(strings.Fields(names), " daemon/internal/")
+}
+
 var (
-	pure   = []string{"internal/evidence", "internal/tomldoc", "policy"}
+	// Every package here must have a rule, so that a new one cannot go without.
+	needsRule = []string{"internal/*", "policy/internal/*", "daemon/internal/*"}
+	onlyTests = []string{"internal/e2e", "internal/testkit"}
+
+	// Judging must be the same everywhere, so what it is made of reaches for nothing outside its input.
+	pure   = []string{"internal/webtext", "internal/evidence", "internal/tomldoc", "policy", "policy/internal/*"}
 	impure = []string{"os", "os/exec", "net", "io/fs", "syscall", "math/rand", "math/rand/v2", "crypto/rand"}
 )
+
+func fitsAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		fits, _ := path.Match(pattern, name)
+		return fits
+	})
+}
 
 func TestImportRules(t *testing.T) {
 	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "onlooker/...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	seen := 0
+	ruled := 0
 	for line := range strings.Lines(string(listing)) {
-		imports := strings.Fields(line)
-		name := strings.TrimPrefix(imports[0], "onlooker/")
-		allowed, core := mayImport[name]
-		if core {
-			seen++
+		fields := strings.Fields(line)
+		name, imports := strings.TrimPrefix(fields[0], "onlooker/"), fields[1:]
+		allowed, hasRule := mayImport[name]
+		if !hasRule {
+			if fitsAny(needsRule, name) && !fitsAny(onlyTests, name) {
+				t.Errorf("%s has no import rule", name)
+			}
+			continue
 		}
-		for _, imported := range imports[1:] {
+		ruled++
+		for _, imported := range imports {
 			ours, isOurs := strings.CutPrefix(imported, "onlooker/")
-			if core && isOurs && !slices.Contains(allowed, ours) || slices.Contains(pure, name) && slices.Contains(impure, imported) {
-				t.Errorf("%s may not import %s", name, imported)
+			if isOurs && !fitsAny(strings.Fields(allowed), ours) {
+				t.Errorf("%s may not import %s", name, ours)
+			}
+			if fitsAny(pure, name) && fitsAny(impure, imported) {
+				t.Errorf("%s must stay pure, and may not import %s", name, imported)
 			}
 		}
 	}
-	if seen != len(mayImport) {
-		t.Errorf("only %d of the %d core packages were found", seen, len(mayImport))
+	if ruled != len(mayImport) {
+		t.Errorf("only %d of the %d packages that have a rule were found", ruled, len(mayImport))
 	}
 }
