@@ -156,8 +156,8 @@ func (r *readbackRule) judgeList(start, latest *reading.Reading) outcome {
 	if r.list == nil {
 		return outcome{answer: logic.Yes}
 	}
-	deviations, comparable := r.list.Compare(start, latest, r.ignored)
-	o := outcome{answer: comparable}
+	deviations, known := r.list.Compare(start, latest, r.ignored)
+	o := outcome{answer: known}
 	for _, d := range deviations {
 		broken := d.Unasked && d.Holds.IsNo()
 		if d.Holds.Below(o.answer) || broken && !o.broken {

@@ -28,7 +28,8 @@ var Loopback = []string{"localhost", "*.localhost", "127.0.0.1", "::1"}
 
 // Config is a config.toml that reaches only loopback, with extra lines for [proxy] and [browser].
 func Config(proxy, browser string) string {
-	return "[proxy]\nallow_hosts = [\"localhost\", \"*.localhost\", \"127.0.0.1\", \"::1\"]\n" + proxy + "\n[browser]\n" + browser + "\n"
+	return "[proxy]\nallow_hosts = [\"localhost\", \"*.localhost\", \"127.0.0.1\", \"::1\"]\n" +
+		proxy + "\n[browser]\n" + browser + "\n"
 }
 
 // Home makes a home with a headless browser.

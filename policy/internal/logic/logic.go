@@ -33,8 +33,11 @@ type Answer struct {
 	Why string
 }
 
-// Yes and No are the two sure answers.
-var Yes, No = Answer{truth: yes}, Answer{truth: no}
+// The two sure answers.
+var (
+	Yes = Answer{truth: yes}
+	No  = Answer{truth: no}
+)
 
 // Known is the answer to a question that leaves no doubt.
 func Known(holds bool) Answer {

@@ -21,8 +21,8 @@ type Deviation struct {
 	Key, Expected, Observed string
 }
 
-// Compare lists the deviations between two readings. If either list is not known, comparable says why.
-func (l *List) Compare(baseline, latest *Reading, ignored Ignored) (deviations []Deviation, comparable logic.Answer) {
+// Compare lists the deviations between two readings. If either list is not known, known says why.
+func (l *List) Compare(baseline, latest *Reading, ignored Ignored) (deviations []Deviation, known logic.Answer) {
 	before, readable := l.records(baseline, ignored)
 	if !readable.IsYes() {
 		readable.Why = "at the start, " + readable.Why
