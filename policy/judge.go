@@ -53,10 +53,17 @@ func Pinned(history *evidence.History, bodies evidence.Bodies) (*Policy, error) 
 
 // Judge gives the verdict on a history. With a nil policy it reports only gaps and findings.
 func Judge(p *Policy, history *evidence.History, bodies evidence.Bodies) *Result {
+	return Rejudge(JudgeVersion, p, history, bodies)
+}
+
+// Rejudge is Judge for the records of a receipt, which some version of the judge gathered. The rules
+// are today's, but evidence that that version never recorded or kept is not held against it.
+func Rejudge(version int, p *Policy, history *evidence.History, bodies evidence.Bodies) *Result {
 	if p == nil {
 		p = &Policy{}
 	}
 	j, session := newJudge(p, history, bodies), history.Session
+	j.log.ByVersion1 = version == 1
 	result := &Result{
 		Session: session.ID, Task: p.task, PolicyName: session.PolicyName, Pinned: session.Pinned, PolicyFrom: session.PolicyFrom,
 		Checks: []Check{}, Gaps: reportGaps(j), Findings: findContradictions(j),

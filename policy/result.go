@@ -6,9 +6,9 @@ import (
 	"onlooker/internal/evidence"
 )
 
-// JudgeVersion names the rules by which this package judges. A receipt is always judged by the rules
-// of the version that it names.
-const JudgeVersion = 1
+// JudgeVersion names the rules by which this package judges. Records that an earlier version gathered
+// are judged by the same rules, through Rejudge.
+const JudgeVersion = 2
 
 // Verdict is the judgement of one check or of a whole policy.
 type Verdict string

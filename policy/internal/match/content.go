@@ -2,6 +2,7 @@ package match
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 
 	"onlooker/internal/evidence"
@@ -57,9 +58,21 @@ func (c *Content) Text() []byte {
 // JSON returns the body's interpretations as JSON, or why there are none. There are two if it repeats a key.
 func (c *Content) JSON() ([]any, error) {
 	if !c.triedJSON() {
-		c.interpretations, c.notJSON = webtext.ParseJSON(c.Text())
+		c.interpretations, c.notJSON = webtext.ParseJSON(c.jsonText())
 	}
 	return c.interpretations, c.notJSON
+}
+
+// hijackGuard is what some servers put before JSON, so that another site cannot run it as a script.
+var hijackGuard = regexp.MustCompile(`^\s*(\)\]\}'?,?|(while ?\(1\)|for ?\(;;\));|\{\} ?&&|throw [^\n]*\n)`)
+
+func (c *Content) jsonText() []byte {
+	const longestGuard = 80
+	text := c.Text()
+	if bytes.HasPrefix(text, []byte(`{"`)) {
+		return text
+	}
+	return text[len(hijackGuard.Find(text[:min(len(text), longestGuard)])):]
 }
 
 func (c *Content) triedJSON() bool { return c.interpretations != nil || c.notJSON != nil }
@@ -116,13 +129,13 @@ func (c *Content) findJSON(path *Path) []Found {
 // jsonFor parses as much of the body as a path looks at.
 func (c *Content) jsonFor(path *Path) ([]any, error) {
 	if path.IsName() && !c.triedJSON() {
-		return webtext.ParseMember(c.Text(), path.Text)
+		return webtext.ParseMember(c.jsonText(), path.Text)
 	}
 	return c.JSON()
 }
 
 func (c *Content) meantAsJSON() bool {
-	text := bytes.TrimSpace(c.Text())
+	text := bytes.TrimSpace(c.jsonText())
 	if len(text) == 0 {
 		return false
 	}

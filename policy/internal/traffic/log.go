@@ -14,6 +14,9 @@ import (
 type Log struct {
 	*evidence.History
 	Bodies evidence.Bodies
+	// ByVersion1 means that these are the records of a version 1 receipt. That version made fewer reads,
+	// said less about each, and kept only the bodies that its own checks looked at.
+	ByVersion1 bool
 
 	cacheable map[version][]*evidence.Exchange
 	lastHops  map[string]*evidence.Exchange
