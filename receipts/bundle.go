@@ -19,15 +19,15 @@ const (
 	bundleBodies  = "bodies/"
 )
 
-// digests lists the bodies that the records refer to.
-func (r *Receipt) digests() map[string]bool {
+// digestsOf lists the bodies that the records refer to, in order.
+func digestsOf(stretch Stretch) []string {
 	digests := map[string]bool{}
-	for i := range r.Stretch.Records {
-		if body := r.Stretch.Records[i].Body(); body != nil && body.Size > 0 {
+	for i := range stretch.Records {
+		if body := stretch.Records[i].Body(); body != nil && body.Size > 0 {
 			digests[body.Digest] = true
 		}
 	}
-	return digests
+	return slices.Sorted(maps.Keys(digests))
 }
 
 // WriteBundle writes a receipt together with all the bodies and screenshots of its session.
@@ -52,7 +52,7 @@ func WriteBundle(w io.Writer, receipt []byte, bodies Bodies) error {
 	if err := add(bundleReceipt, receipt); err != nil {
 		return err
 	}
-	for _, digest := range slices.Sorted(maps.Keys(r.digests())) {
+	for _, digest := range digestsOf(r.Stretch) {
 		data, ok := evidence.Layers{r.Bodies, bodies}.Body(digest)
 		if !ok {
 			return fmt.Errorf("the body %s is no longer in the history, so no whole bundle can be made; "+
@@ -79,23 +79,33 @@ func checkBundle(file io.ReaderAt, size int64, trust []string) (*Receipt, error)
 	case files[bundleReceipt] == nil:
 		return nil, unsound(Malformed, "the bundle has no %s", bundleReceipt)
 	}
-	r, err := Check(files[bundleReceipt], trust...)
+	signed, err := readContents(files[bundleReceipt], trust)
 	if err != nil {
 		return nil, err
 	}
 	delete(files, bundleReceipt)
-	for _, digest := range slices.Sorted(maps.Keys(r.digests())) {
+	all := maps.Clone(signed.bodies)
+	for _, digest := range digestsOf(signed.stretch) {
 		data, present := files[bundleBodies+digest]
 		if !present || evidence.Digest(data) != digest {
 			return nil, unsound(Tampered, "the bundle's body %.64s is missing or changed", digest)
 		}
-		r.Bodies[digest] = data
+		all[digest] = data
 		delete(files, bundleBodies+digest)
 	}
 	if len(files) > 0 {
 		extra := slices.Min(slices.Collect(maps.Keys(files)))
 		return nil, unsound(Tampered, "the bundle holds %.80q, which the receipt does not name", extra)
 	}
+	// An earlier judge kept only the bodies that it read, and today's may have a use for the others.
+	if signed.byEarlierJudge() {
+		signed.bodies = all
+	}
+	r, err := signed.check()
+	if err != nil {
+		return nil, err
+	}
+	r.Bodies = all
 	return r, nil
 }
 

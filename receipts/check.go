@@ -61,8 +61,27 @@ func CheckFile(path string, trust ...string) (*Receipt, error) {
 }
 
 // Check tests a receipt's signature, its hash chain and digests, and that its records give its verdict.
-// With no key IDs to trust, any signer passes. Every error is an *Error.
+// With no key IDs to trust, any signer passes. Every error is an *Error. A receipt of an earlier judge
+// whose records give another verdict today is no error: see [Receipt.Superseded].
 func Check(data []byte, trust ...string) (*Receipt, error) {
+	signed, err := readContents(data, trust)
+	if err != nil {
+		return nil, err
+	}
+	return signed.check()
+}
+
+// contents is a receipt whose signature, chain and digests hold, and whose claims are still to be tested.
+type contents struct {
+	signer  string
+	claimed predicate
+	stretch Stretch
+	bodies  BodyMap
+}
+
+func (c *contents) byEarlierJudge() bool { return c.claimed.Versions.Judge < policy.JudgeVersion }
+
+func readContents(data []byte, trust []string) (*contents, error) {
 	payload, signer, err := open(data, trust)
 	if err != nil {
 		return nil, err
@@ -73,55 +92,82 @@ func Check(data []byte, trust ...string) (*Receipt, error) {
 	if err := json.Unmarshal(payload, &s); err != nil || s.Type != statementType {
 		return nil, unsound(Malformed, "its payload is not an in-toto statement of onlooker's")
 	}
-	claimed := s.Predicate
-	if s.PredicateType != predicateType || claimed.Versions.Judge != policy.JudgeVersion {
+	version := s.Predicate.Versions.Judge
+	if s.PredicateType != predicateType || version > policy.JudgeVersion {
 		return nil, unsound(Malformed,
 			"its predicate is %.80q, judged by version %d, which this onlooker does not know; upgrade it",
-			s.PredicateType, claimed.Versions.Judge)
+			s.PredicateType, version)
+	} else if version < 1 {
+		return nil, unsound(Malformed, "its judge's version is %d, and versions begin at 1", version)
 	}
-	stretch, bodies, err := unpack(claimed)
+	stretch, bodies, err := unpack(s.Predicate)
 	if err != nil {
 		return nil, err
 	}
 	if !s.names(stretch) {
 		return nil, unsound(Tampered, "its records are not the ones that it names")
 	}
-	// The judge takes a missing body as unknown, so leaving one out cannot make a check pass.
-	r, err := judge(stretch, bodies, claimed.Versions.Onlooker)
+	return &contents{signer, s.Predicate, stretch, bodies}, nil
+}
+
+// check judges the records, and tests the claims against that. It does not compare wording, which may
+// change between releases. That is safe because only the new judgement's words are ever shown.
+func (c *contents) check() (*Receipt, error) {
+	r, err := judge(c.stretch, c.bodies, c.claimed.Versions)
 	if err != nil {
 		return nil, unsound(Tampered, "%v", err)
 	}
-	if err := compare(claimed, r); err != nil {
+	if !c.byEarlierJudge() {
+		if err := compareJudgement(&c.claimed.Result, r.Result); err != nil {
+			return nil, err
+		}
+	}
+	if err := compareFacts(c.claimed, r); err != nil {
 		return nil, err
 	}
-	r.Signer, r.Bodies = signer, bodies
+	if c.claimed.Verdict != r.Result.Verdict {
+		r.supersede(c.claimed.Verdict)
+	}
+	r.Signer, r.Bodies = c.signer, c.bodies
 	return r, nil
 }
 
-// compare tests what a receipt claims against what its records give. It does not compare wording, which
-// may change between releases. That is safe because only the new judgement's words are ever shown.
-func compare(claimed predicate, r *Receipt) error {
-	if claimed.Verdict != r.Result.Verdict || claimed.Cause != r.Result.Cause {
-		return unsound(Contradicted, "it claims %.20q, and its records give %q", claimed.Verdict, r.Result.Verdict)
+// compareJudgement tests what depends on the judge's rules.
+func compareJudgement(claimed, given *policy.Result) error {
+	if claimed.Verdict != given.Verdict || claimed.Cause != given.Cause {
+		return unsound(Contradicted, "it claims %.20q, and its records give %q", claimed.Verdict, given.Verdict)
 	}
 	sameCheck := func(a, b policy.Check) bool { return a.Name == b.Name && a.Verdict == b.Verdict && a.Cause == b.Cause }
 	sameWeakness := func(a, b policy.Weakness) bool { return a.Name == b.Name && a.Accepted == b.Accepted }
-	sameChecks := slices.EqualFunc(claimed.Checks, r.Result.Checks, sameCheck)
-	sameWeaknesses := slices.EqualFunc(claimed.Weaknesses, r.Result.Weaknesses, sameWeakness)
-	sameCounts := len(claimed.Gaps) == len(r.Result.Gaps) && claimed.Exchanges == r.Result.Exchanges
-	if !sameChecks || !sameWeaknesses || !sameCounts {
+	sameChecks := slices.EqualFunc(claimed.Checks, given.Checks, sameCheck)
+	sameWeaknesses := slices.EqualFunc(claimed.Weaknesses, given.Weaknesses, sameWeakness)
+	if !sameChecks || !sameWeaknesses || len(claimed.Gaps) != len(given.Gaps) {
 		return unsound(Contradicted, "its checks, weaknesses or gaps are not those that its records give")
+	}
+	return nil
+}
+
+var verdicts = []policy.Verdict{policy.Verified, policy.Failed, policy.Inconclusive}
+
+// compareFacts tests what every version of the judge takes from the records in the same way.
+func compareFacts(claimed predicate, r *Receipt) error {
+	if !slices.Contains(verdicts, claimed.Verdict) {
+		return unsound(Malformed, "it claims %.20q, which is not a verdict", claimed.Verdict)
 	}
 	if claimed.Policy != r.Facts.Policy || claimed.PolicyDigest != r.Facts.PolicyDigest {
 		return unsound(Tampered, "its policy is not the one that was pinned")
 	}
-	facts := claimed.Facts
-	if last := len(facts.Attempts) - 1; last >= 0 {
-		facts.Attempts[last].Reason = r.Result.Reason
+	// The last attempt is in no record. It must repeat the receipt's own verdict.
+	want := r.Facts
+	want.Attempts = slices.Clone(want.Attempts)
+	if len(claimed.Attempts) == len(want.Attempts) {
+		last := len(want.Attempts) - 1
+		want.Attempts[last].conclude(claimed.Verdict, claimed.Cause, claimed.Attempts[last].Reason)
 	}
 	sameSession := claimed.Session == r.Result.Session && claimed.Task == r.Result.Task
 	samePinning := claimed.Pinned == r.Result.Pinned && claimed.PolicyFrom == r.Result.PolicyFrom
-	if !sameSession || !samePinning || !reflect.DeepEqual(facts, r.Facts) {
+	sameFacts := claimed.Exchanges == r.Result.Exchanges && reflect.DeepEqual(claimed.Facts, want)
+	if !sameSession || !samePinning || !sameFacts {
 		return unsound(Contradicted, "what it says of the session is not what its records say")
 	}
 	return nil

@@ -43,6 +43,10 @@ type Attempt struct {
 	evidence.Attempt
 }
 
+func (a *Attempt) conclude(verdict policy.Verdict, cause policy.Cause, reason string) {
+	a.Verdict, a.Cause, a.Reason = string(verdict), string(cause), reason
+}
+
 // FactsOf describes a closed session from its records, all but its policy. version is onlooker's.
 func FactsOf(h *History, result *policy.Result, version string) Facts {
 	session, last := h.Session, h.Records[len(h.Records)-1]
@@ -74,12 +78,8 @@ func FactsOf(h *History, result *policy.Result, version string) Facts {
 			f.Claim = cmp.Or(last.Close.Claim, r.Attempt.Claim, f.Claim)
 		}
 	}
-	final := evidence.Attempt{
-		Verdict: string(result.Verdict),
-		Cause:   string(result.Cause),
-		Reason:  result.Reason,
-		Claim:   last.Close.Claim,
-	}
-	f.Attempts = append(f.Attempts, Attempt{last.N, last.Time, final})
+	final := Attempt{last.N, last.Time, evidence.Attempt{Claim: last.Close.Claim}}
+	final.conclude(result.Verdict, result.Cause, result.Reason)
+	f.Attempts = append(f.Attempts, final)
 	return f
 }

@@ -16,9 +16,11 @@ const MaxSize = 1 << 30
 type Receipt struct {
 	// Signer is the key's ID, as Check's trust takes it.
 	Signer string
-	// Result is what the records give when they are judged.
+	// Result is what the records give when they are judged today. It is never Verified in a superseded receipt.
 	Result *policy.Result
-	Facts  Facts
+	// Superseded is nil, unless an earlier judge signed another verdict than the records give today.
+	Superseded *Superseded
+	Facts      Facts
 
 	// Stretch is the session's records as they were stored, and History the same records sorted and joined.
 	Stretch Stretch
@@ -44,8 +46,8 @@ func (n notingBodies) Body(digest string) ([]byte, bool) {
 	return data, ok
 }
 
-// judge works out all that a receipt says from its records.
-func judge(stretch evidence.Stretch, bodies evidence.Bodies, version string) (*Receipt, error) {
+// judge works out all that a receipt says from its records, which were gathered by these versions.
+func judge(stretch evidence.Stretch, bodies evidence.Bodies, by Versions) (*Receipt, error) {
 	r := &Receipt{Stretch: stretch, History: evidence.Join(stretch.Records)}
 	if err := isWhole(r.History); err != nil {
 		return nil, err
@@ -54,8 +56,9 @@ func judge(stretch evidence.Stretch, bodies evidence.Bodies, version string) (*R
 	if err != nil {
 		return nil, err
 	}
-	r.Result = policy.Judge(pinned, r.History, bodies)
-	r.Facts = FactsOf(r.History, r.Result, version)
+	r.Result = policy.Rejudge(by.Judge, pinned, r.History, bodies)
+	r.Facts = FactsOf(r.History, r.Result, by.Onlooker)
+	r.Facts.Versions.Judge = by.Judge
 	if pinned != nil {
 		r.Facts.Policy, r.Facts.PolicyDigest = pinned.Text(), r.History.Session.Policy.Digest
 	}
@@ -80,7 +83,7 @@ func isWhole(h *evidence.History) error {
 // Issue judges a closed session and returns its signed receipt. version is onlooker's.
 func Issue(stretch Stretch, bodies Bodies, key *Key, version string) (*Receipt, []byte, error) {
 	read := evidence.BodyMap{}
-	r, err := judge(stretch, notingBodies{bodies, read}, version)
+	r, err := judge(stretch, notingBodies{bodies, read}, Versions{Onlooker: version, Judge: policy.JudgeVersion})
 	if err != nil {
 		return nil, nil, err
 	}
