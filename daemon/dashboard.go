@@ -25,7 +25,7 @@ func (h *Host) ServeDashboard(dashboard Dashboard) (string, error) {
 }
 
 func (h *Host) serveUI(address string, dashboard Dashboard) (string, error) {
-	listener, release, err := listenPrivately(h.home, h.launcher.Upstream, "ui.listen", address)
+	listener, release, err := h.listenPrivately("ui.listen", address)
 	if err != nil {
 		return "", err
 	}

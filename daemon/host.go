@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"sync"
@@ -36,6 +37,7 @@ type Host struct {
 	config    atomic.Pointer[config.Config]
 	leaseTerm atomic.Int64 // LeaseTerm, except in tests
 	launcher  browser.Launcher
+	listen    func(network, address string) (net.Listener, error) // net.Listen, except in tests
 	warnings  *warnings
 	sessions  sync.Map // the open ones, by ID
 
@@ -68,7 +70,7 @@ func newHost(home Home, logger *log.Logger, adjust func(*config.Config)) (*Host,
 		return nil, fmt.Errorf("onlooker cannot keep its files in %s: %w; make it writable, or set ONLOOKER_HOME",
 			home.State, err)
 	}
-	h := &Host{home: home.store(), started: time.Now()}
+	h := &Host{home: home.store(), started: time.Now(), listen: net.Listen}
 	h.warnings = &warnings{logger: logger, listeners: map[*func(Progress)]bool{}}
 	h.launcher = browser.Launcher{Config: h.config.Load, CA: ca, Upstream: proxy.NewUpstream(c.Upstream)}
 	h.config.Store(c)

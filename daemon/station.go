@@ -25,6 +25,7 @@ type station struct {
 	home     store.Home
 	launcher browser.Launcher
 	warn     func(string)
+	listen   func(key, address string) (_ net.Listener, release func(), _ error)
 
 	recorder *recorder.Recorder
 	browser  *browser.Keeper
@@ -45,7 +46,7 @@ func (h *Host) openStation(name string) (*station, error) {
 	browser.ClearRemains(h.home.Journal(name))
 	r.Record(evidence.Record{Start: &evidence.Start{Version: Version}})
 	return &station{
-		name: name, home: h.home, launcher: h.launcher, warn: h.warnings.warn,
+		name: name, home: h.home, launcher: h.launcher, warn: h.warnings.warn, listen: h.listenPrivately,
 		recorder: r,
 		browser:  &browser.Keeper{Launcher: h.launcher, Recorder: r, JournalDir: h.home.Journal(name)},
 		lease:    people.NewLease(r),
@@ -54,17 +55,17 @@ func (h *Host) openStation(name string) (*station, error) {
 
 // listenPrivately opens a port that the proxy refuses to dial, so that the agent's browser cannot reach it.
 // key is the setting that gave the address.
-func listenPrivately(home store.Home, upstream *proxy.Upstream, key, address string) (_ net.Listener, release func(), _ error) {
-	listener, err := net.Listen("tcp", address)
+func (h *Host) listenPrivately(key, address string) (_ net.Listener, release func(), _ error) {
+	listener, err := h.listen("tcp", address)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot listen on %s: %w; change %s in %s",
-			address, errors.Unwrap(err), key, home.ConfigFile())
+			address, errors.Unwrap(err), key, h.home.ConfigFile())
 	}
-	return listener, upstream.Reserve(listener.Addr().(*net.TCPAddr).Port), nil
+	return listener, h.launcher.Upstream.Reserve(listener.Addr().(*net.TCPAddr).Port), nil
 }
 
 func (s *station) serveProxy(address string) error {
-	listener, release, err := listenPrivately(s.home, s.launcher.Upstream, "proxy.listen", address)
+	listener, release, err := s.listen("proxy.listen", address)
 	if err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (s *station) serveProxy(address string) error {
 }
 
 func (s *station) serveRelay(address string) error {
-	listener, release, err := listenPrivately(s.home, s.launcher.Upstream, "cdp.listen", address)
+	listener, release, err := s.listen("cdp.listen", address)
 	if err != nil {
 		return err
 	}

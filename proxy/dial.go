@@ -17,6 +17,9 @@ import (
 )
 
 func (u *Upstream) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if dial := u.current.Load().Dial; dial != nil {
+		return dial(ctx, network, address)
+	}
 	dialer := net.Dialer{Timeout: handshakeTimeout, Control: u.refuseReserved}
 	host, port, _ := net.SplitHostPort(address)
 	if !webtext.IsLoopback(host) || net.ParseIP(host) != nil {

@@ -26,6 +26,9 @@ type Settings struct {
 	Roots []*x509.Certificate
 	// Via is another proxy to go through, for all but loopback.
 	Via *url.URL
+	// Dial, if set, makes every connection in place of the system's network. AllowHosts still applies,
+	// but reserved ports do not, because they are the system's.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Upstream is the one way out to servers, for the proxy and for readbacks alike.
