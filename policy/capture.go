@@ -111,7 +111,7 @@ func valueOfCapture(j *judge, name string) capturedValue {
 }
 
 // takeFrom requires that all that a check matched give one and the same value.
-func (c *capture) takeFrom(log *traffic.Log, sightings []sighting, check string) capturedValue {
+func (c *capture) takeFrom(sightings []sighting, selector *traffic.Selector, check string) capturedValue {
 	var values []string
 	for _, s := range sightings {
 		if s.IsUnknown() {
@@ -120,7 +120,7 @@ func (c *capture) takeFrom(log *traffic.Log, sightings []sighting, check string)
 		if s.IsNo() {
 			continue
 		}
-		for _, found := range log.Subject(s.exchange).Find(c.from) {
+		for _, found := range selector.Subject(s.call).Find(c.from) {
 			taken, readable := c.take(found)
 			if !readable.IsYes() {
 				return capturedValue{Answer: readable}
@@ -136,7 +136,7 @@ func (c *capture) takeFrom(log *traffic.Log, sightings []sighting, check string)
 	case 1:
 		return capturedValue{logic.Yes, values[0]}
 	}
-	why := fmt.Sprintf("%s gives %s; narrow the check, or add last = true", check, match.Texts(values...))
+	why := fmt.Sprintf("%s gives %s; narrow the check so that it counts only one", check, match.Texts(values...))
 	return capturedValue{Answer: logic.Ambiguous(why)}
 }
 

@@ -50,7 +50,8 @@ func (r *errorsRule) touchedBy(gap evidence.Span) bool {
 }
 
 func (r *errorsRule) judge(j *judge) outcome {
-	errors := &offences{noun: "error", expected: "none", hint: "Find the cause. If it is harmless, add it to [errors].ignore."}
+	const hint = "Find the cause. If it is harmless, add it to [errors].ignore."
+	errors := &offences{noun: "error", expected: "none", hint: hint, doubtHint: hint}
 	r.addRequests(j, errors)
 	r.addMessages(j, errors)
 	return errors.verdict(j.gapsOf(r))
@@ -60,18 +61,42 @@ func (r *errorsRule) judge(j *judge) outcome {
 func (r *errorsRule) watches(u webtext.URL) bool { return r.app.Has(u) && u.Path != "/favicon.ico" }
 
 func (r *errorsRule) addRequests(j *judge, errors *offences) {
-	for _, x := range j.log.Exchanges {
-		brokeDown := x.Failure() != "" && !x.IsStream()
-		wentWrong := brokeDown || x.Status() >= http.StatusBadRequest
-		if x.Inherited || !wentWrong || !r.watches(x.URL) {
+	for _, op := range j.log.Operations() {
+		if op.Inherited || !r.watches(op.URL) {
 			continue
 		}
-		// An entry about a response cannot excuse there being none.
-		excuses := slices.DeleteFunc(slices.Clone(r.ignoredRequests), func(entry traffic.Entry) bool {
-			return x.Response == nil && len(entry.Sample.Response) > 0
-		})
-		errors.add(j.fitsAny(excuses, x).Not(), x.Sent, func() string { return r.app.ExchangeLine(x) })
+		brokeDown := op.Failure() != "" && !op.IsStream()
+		wentWrong := brokeDown || op.Status() >= http.StatusBadRequest
+		if !wentWrong && evidence.IsSafe(op.Request.Method) {
+			continue
+		}
+		for _, call := range op.Calls() {
+			isError := logic.Yes
+			if !wentWrong {
+				isError = errorInside(call)
+			}
+			if offends := isError.And(r.ignoresCall(j, call).Not()); !offends.IsNo() {
+				errors.add(offends, op.Sent, func() string { return r.app.CallLine(call) })
+			}
+		}
 	}
+}
+
+// errorInside is never yes: an error inside a success may be the application's way to ask for other input.
+// An answer that the page did not wait for is no error either.
+func errorInside(call *traffic.Call) logic.Answer {
+	if why := call.ErrorInside(); why != "" {
+		return logic.Ambiguous(why)
+	}
+	return logic.No
+}
+
+func (r *errorsRule) ignoresCall(j *judge, call *traffic.Call) logic.Answer {
+	// An entry about a response cannot excuse there being none.
+	entries := slices.DeleteFunc(slices.Clone(r.ignoredRequests), func(entry traffic.Entry) bool {
+		return call.Response == nil && len(entry.Sample.Response) > 0
+	})
+	return j.fitsAny(entries, call)
 }
 
 func (r *errorsRule) addMessages(j *judge, errors *offences) {

@@ -268,7 +268,7 @@ func since(readings []*reading.Reading, record uint64) []*reading.Reading {
 
 func unstoredHint(j *judge) string {
 	for _, w := range slices.Backward(j.ledger.unallowed()) {
-		if traffic.Accepted(w.Exchange).IsYes() && j.ledger.isExpected(w.Exchange).IsYes() {
+		if w.Accepted().IsYes() && j.ledger.isCounted(w.Call).IsYes() {
 			return fmt.Sprintf("The server answered %d and did not store this. Read the record before trying again.", w.Status())
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"onlooker/internal/evidence"
 	"onlooker/policy/internal/logic"
-	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/syntax"
 	"onlooker/policy/internal/traffic"
 )
@@ -32,6 +31,9 @@ func compileRequest(c *syntax.Compiler, check *definition) rule {
 	}
 	if last := n.Get("last"); last != nil {
 		r.last = c.Bool(last)
+		if r.last && r.bounds.max == 0 {
+			c.Warnf(last, "count = 0 forbids every such request, not only the last; to test the last, drop count and use not")
+		}
 	}
 	if guard := n.Get("guard"); guard != nil {
 		r.guard = c.OneOf(guard, GuardBlock, GuardAsk)
@@ -46,7 +48,7 @@ func compileRequest(c *syntax.Compiler, check *definition) rule {
 }
 
 func (r *requestRule) traits() traits {
-	limits := r.bounds.hasMax() || r.last
+	limits := r.limits()
 	return traits{
 		aboutAbsence: limits, limitsRequests: limits, needsPerson: r.guard == GuardAsk,
 		origins: r.selector.Origins(), after: r.bounds.after,
@@ -61,104 +63,31 @@ func (r *requestRule) guarded() (action string, selector *traffic.Selector) {
 	return r.guard, r.selector
 }
 
-func (r *requestRule) expects(j *judge, x *evidence.Exchange) logic.Answer {
+// accountsFor goes by what the check has counted. A write that it passed over because of its response
+// keys, after or last is not thereby expected.
+func (r *requestRule) accountsFor(j *judge, call *traffic.Call) logic.Answer {
 	if r.bounds.max == 0 {
 		return logic.No
 	}
-	return r.selector.FitsRequest(j.log, x).Answer
+	t := tallyOf(j, r.check)
+	if t.claims == nil {
+		t.claims = map[*traffic.Call]logic.Answer{}
+		for _, s := range t.sightings {
+			t.claims[s.call] = s.claimed
+		}
+	}
+	if asWhole := t.claims[call.Whole()]; call.Whole() != call && !asWhole.IsNo() {
+		return asWhole.And(r.selector.Covers(call))
+	}
+	return t.claims[call]
 }
 
-func (r *requestRule) mayExpect(x *evidence.Exchange) logic.Answer {
-	return r.selector.MatchesMethod(x)
+func (r *requestRule) mayAccountFor(call *traffic.Call) logic.Answer {
+	return r.selector.MatchesMethod(call)
 }
 
 func (r *requestRule) capture(j *judge, name string) capturedValue {
-	return r.captures[name].takeFrom(j.log, tallyOf(j, r.check).sightings, r.check.name)
-}
-
-// forbidsAttempts means that the check counts a request even if it never reached the server.
-func (r *requestRule) forbidsAttempts() bool {
-	return r.bounds.max == 0 && len(r.selector.Response) == 0
-}
-
-func (r *requestRule) count(j *judge) *tally {
-	t := &tally{gaps: j.gapsOf(r), onWire: true}
-	var selected []logic.Answer // for each sighting, whether match alone selects it
-	for _, x := range j.log.Exchanges {
-		if !isSessionTraffic(x) {
-			continue
-		}
-		matches := r.selector.Matches(x)
-		if matches.IsNo() {
-			continue
-		}
-		s := sighting{Tested: r.selector.FitsRequest(j.log, x), at: x.Sent, done: x.Answered, exchange: x}
-		s.describe = func() string { return j.app.ExchangeLine(x) }
-		if x.Page != nil {
-			s.seen = x.Page.Sent
-		}
-		neverLeft := x.Route == evidence.RouteUnsent && x.Response == nil
-		wasAttempted := x.ToServer() || neverLeft || traffic.WasRefused(x)
-		switch {
-		case r.forbidsAttempts() && wasAttempted:
-		case !x.ToServer():
-			s.Tested, matches = match.Tested{Answer: logic.No, Misses: s.Misses}, logic.No
-		default:
-			r.testResponse(j, &s)
-		}
-		t.sightings, selected = append(t.sightings, s), append(selected, matches)
-	}
-	if r.last {
-		keepLast(t, selected)
-	}
-	t.keepAfter(j, r.bounds.after)
-	return t
-}
-
-func (r *requestRule) testResponse(j *judge, s *sighting) {
-	x := s.exchange
-	response := match.Test(r.selector.Response, j.log.Subject(x))
-	switch {
-	case x.Response == nil:
-		response = match.Tested{Answer: traffic.NoAnswer}
-	case traffic.HasAgentsAnswer(x):
-		response = match.Tested{Answer: traffic.ServerUnheard}
-	case !r.selector.HasStatus() && x.Status() >= http.StatusBadRequest:
-		response = match.Tested{Answer: logic.NoBecause("the server did not accept it"), Misses: response.Misses + 1}
-	}
-	if !s.IsNo() && x.Status() >= http.StatusInternalServerError && j.ledger.mayWrite(x) {
-		s.mayBeStored = "a write that was answered 5xx may still have been stored"
-	}
-	s.Tested = s.With(response)
-}
-
-// keepLast leaves only the last request that match selects. If it cannot tell which that is, it leaves
-// in doubt every request and gap that may be.
-func keepLast(t *tally, selected []logic.Answer) {
-	var candidates []sighting
-	certain := logic.Yes
-	for i, s := range slices.Backward(t.sightings) {
-		if selected[i].IsNo() {
-			continue
-		}
-		candidates, certain = append(candidates, s), certain.And(selected[i])
-		if selected[i].IsYes() {
-			t.dropGapsUntil(s.at)
-			break
-		}
-	}
-	if len(candidates) == 0 {
-		return
-	}
-	if len(t.gaps) > 0 {
-		certain = certain.And(logic.Unseen("a gap may hide a later request: " + t.gaps[0].Reason))
-	}
-	if !certain.IsYes() {
-		for i := range candidates {
-			candidates[i].Tested = match.Tested{Answer: certain}
-		}
-	}
-	t.sightings = candidates
+	return r.captures[name].takeFrom(tallyOf(j, r.check).sightings, r.selector, r.check.name)
 }
 
 func (r *requestRule) judge(j *judge) outcome {
@@ -167,7 +96,7 @@ func (r *requestRule) judge(j *judge) outcome {
 	switch {
 	case o.answer.IsYes():
 		for _, s := range t.sightings {
-			if s.IsYes() && r.bounds.min > 0 && j.ledger.mayWrite(s.exchange) {
+			if s.IsYes() && r.bounds.min > 0 && !j.ledger.callWrites(s.call).IsNo() {
 				o.unstored = s.at
 			}
 		}
@@ -175,20 +104,22 @@ func (r *requestRule) judge(j *judge) outcome {
 		o.Hint = "The policy forbids this request."
 	case o.broken:
 		o.Hint = "It was sent too often. Check what the repeats stored, and undo it; do not send it again."
+	case o.answer == traffic.Alias:
+		o.Hint = "If the server takes it for the same, list it in match too. If not, narrow the check with a key that tells them apart."
 	case o.answer.Cause == logic.NeedsVerification:
 		o.Hint = "Read the record before trying again."
 	case o.answer.IsNo():
 		o.Hint = r.explainMiss(j, t, &o)
 	}
 	if r.guard == GuardAsk && !o.broken {
-		doubtUnasked(j, r.selector, &o)
+		doubtUnasked(j, r.check.name, r.selector, &o)
 	}
 	return o
 }
 
 func (r *requestRule) explainMiss(j *judge, t *tally, o *outcome) (hint string) {
 	if t.relateNearMisses(o) {
-		if slices.ContainsFunc(t.sightings, func(s sighting) bool { return s.mayBeStored != "" }) {
+		if slices.ContainsFunc(t.sightings, func(s sighting) bool { return s.call.Status() >= http.StatusInternalServerError }) {
 			return "The server answered with an error, whatever the page showed. Read the record before trying again."
 		}
 		return "No request did what the check asks. Compare the nearest with it."

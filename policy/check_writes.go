@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"slices"
-
 	"onlooker/internal/evidence"
 	"onlooker/internal/webtext"
 	"onlooker/policy/internal/logic"
@@ -43,24 +41,23 @@ func (r *writesRule) allowed() []traffic.Entry { return r.allow }
 func (r *writesRule) judge(j *judge) outcome {
 	strays := offences{
 		noun: "other write", expected: "no other write",
-		hint: "Undo what was not meant. If the application does this by itself, add it to [writes].allow.",
+		hint:      "Undo what was not meant. If the application does this by itself, or it may be repeated, add it to [writes].allow.",
+		doubtHint: "Find out whether it was stored. If such a write does no harm, add it to [writes].allow.",
 	}
 	for _, w := range j.ledger.all() {
-		toNeighbour := r.app.HasNeighbour(w.URL) && r.mayHaveSent(w.Exchange)
-		isConcern := r.app.Has(w.URL) || toNeighbour
-		if w.Inherited || w.allowed.IsYes() || !isConcern {
+		if w.Inherited || w.allowed.IsYes() || !w.Reaches(r.app.IsNear) {
 			continue
 		}
-		stray := w.isWrite.And(w.allowed.Not()).And(traffic.Accepted(w.Exchange)).And(j.ledger.isExpected(w.Exchange).Not())
-		if toNeighbour {
-			stray = logic.Unsettled("it went to " + w.URL.Origin + ", next to the application; add that to origin").And(stray)
+		stray := w.isWrite.And(w.allowed.Not()).And(j.ledger.isCounted(w.Call).Not())
+		if stray.IsNo() {
+			continue
 		}
-		strays.add(stray, w.Sent, func() string { return r.app.ExchangeLine(w.Exchange) })
+		stray = w.Accepted().And(stray)
+		if !w.Reaches(r.app.Has) {
+			why := "it went to " + w.URL.Origin + ", which may be part of the application; if it is, add it to origin"
+			stray = logic.Unsettled(why).And(stray)
+		}
+		strays.add(stray, w.Sent, func() string { return r.app.CallLine(w.Call) })
 	}
 	return strays.verdict(j.gapsOf(r))
-}
-
-// mayHaveSent reports whether a page of the application sent a request, or nobody knows who did.
-func (r *writesRule) mayHaveSent(x *evidence.Exchange) bool {
-	return x.Initiator() == "" || slices.Contains(r.app, x.Initiator())
 }

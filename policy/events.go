@@ -32,6 +32,10 @@ type event struct {
 	began  uint64 // set if it took time, and record is its end
 	values map[string]match.Found
 	body   *evidence.Body
+	// json is what json keys look in, if that is not simply body.
+	json *match.Content
+	// mayExceed is as in a sighting.
+	mayExceed logic.Answer
 	// counts is whether the check is about it at all, before any key is tested.
 	counts   logic.Answer
 	describe string
@@ -46,7 +50,10 @@ func (e eventSubject) Find(f *match.Field) []match.Found {
 	if value, has := e.values[f.Source]; has {
 		return []match.Found{value}
 	}
-	return e.log.Content(e.body).Find(f)
+	if e.json != nil && f.IsJSON() {
+		return e.json.FindInSent(f)
+	}
+	return e.log.Content(e.body).FindInSent(f)
 }
 
 type eventRule struct {
@@ -82,12 +89,13 @@ func (r *eventRule) touchedBy(gap evidence.Span) bool {
 func (r *eventRule) count(j *judge) *tally {
 	t := &tally{gaps: j.gapsOf(r), onWire: r.kind.onWire}
 	for _, e := range r.kind.list(j, r) {
-		if e.counts.IsNo() {
+		if e.counts.IsNo() && e.mayExceed.IsNo() {
 			continue
 		}
+		keys := match.Test(r.fields, eventSubject{e, j.log})
 		t.sightings = append(t.sightings, sighting{
-			Tested: match.Tested{Answer: e.counts}.With(match.Test(r.fields, eventSubject{e, j.log})),
-			at:     e.record, began: e.began, done: e.record,
+			Tested: match.Tested{Answer: e.counts}.With(keys), mayExceed: e.mayExceed.And(keys.Answer),
+			at: e.record, began: e.began, done: e.record,
 			describe: func() string { return e.describe },
 		})
 	}

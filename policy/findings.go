@@ -10,7 +10,6 @@ import (
 	"onlooker/internal/evidence"
 	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/phrase"
-	"onlooker/policy/internal/traffic"
 )
 
 // The kinds of finding.
@@ -44,6 +43,7 @@ func (f *findings) add(kind, text string, records ...uint64) {
 func findContradictions(j *judge) []Finding {
 	f := &findings{judge: j, list: []Finding{}, byKind: map[string]int{}, complained: map[*evidence.Exchange]bool{}}
 	writes := slices.DeleteFunc(slices.Clone(j.ledger.all()), func(w write) bool { return w.Inherited })
+	writes = slices.CompactFunc(writes, func(a, b write) bool { return a.Exchange == b.Exchange }) // a batch is one request
 	f.repeats(writes)
 	f.oddWrites(writes)
 	f.oddResponses()
@@ -57,7 +57,8 @@ func (f *findings) repeats(writes []write) {
 	key := func(w write) string { return w.Request.Method + " " + w.Request.URL + " " + w.RequestBody().Digest }
 	for _, w := range writes {
 		bodyIsKnown := w.RequestBody() != nil && w.RequestBody().Lost == ""
-		if !bodyIsKnown || !traffic.Accepted(w.Exchange).IsYes() || w.allowed.IsYes() {
+		succeeded := w.WasHeard().IsYes() && w.Status() < http.StatusBadRequest
+		if !bodyIsKnown || w.allowed.IsYes() || !succeeded {
 			continue
 		}
 		sent[key(w)] = append(sent[key(w)], w.Sent)
@@ -94,33 +95,29 @@ func (f *findings) oddResponses() {
 		if x.Tampered() {
 			f.add(FindingMockedResponse, "the page saw a response that the server did not send it: "+app.ExchangeLine(x), x.Sent)
 		}
-		if complaint := complaintIn(f.judge.log, x); complaint != "" {
+		if complaint := f.errorIn(x); complaint != "" {
 			f.complained[x] = true
-			f.add(FindingErrorInSuccess, fmt.Sprintf("%s holds an error: %s", app.ExchangeLine(x), complaint), x.Sent)
+			f.add(FindingErrorInSuccess, app.ExchangeLine(x)+", but "+complaint, x.Sent)
 		}
 	}
 }
 
-// complaintIn returns the error that a 2xx JSON response to a POST or other such request holds, or "".
-// GETs are left alone, because each body that is looked at goes into the receipt.
-func complaintIn(log *traffic.Log, x *evidence.Exchange) string {
+// errorIn describes the error that a successful answer to a POST or the like holds, or is "".
+// It leaves large answers and those of third parties alone, because each body that is looked at goes into the receipt.
+func (f *findings) errorIn(x *evidence.Exchange) string {
 	const largest = 64 << 10
-	body := x.ResponseBody()
-	isSmallJSON := body != nil && body.Size <= largest && strings.Contains(body.Type, "json")
-	if evidence.IsSafe(x.Request.Method) || x.Status()/100 != 2 || !isSmallJSON {
+	body, app := x.ResponseBody(), f.judge.app
+	if evidence.IsSafe(x.Request.Method) || body == nil || body.Size > largest {
 		return ""
 	}
-	object, _ := log.Content(body).Document().(map[string]any)
-	for _, name := range []string{"error", "errors"} {
-		if value := match.Show(object[name]); !slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, value) {
-			return name + " is " + value
-		}
+	if len(app) > 0 && !app.IsNear(x.URL) {
+		return ""
 	}
-	for _, name := range []string{"ok", "success", "status"} {
-		text, _ := match.TextOf(object[name])
-		namesFailure := name == "status" && (text == "error" || text == "fail")
-		if text == "false" || namesFailure {
-			return name + " is " + match.Show(object[name])
+	if op := f.judge.log.OperationOf(x); op.Exchange == x {
+		for _, call := range op.Calls() {
+			if why := call.ErrorInside(); why != "" {
+				return why
+			}
 		}
 	}
 	return ""

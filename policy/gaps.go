@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy/internal/traffic"
 )
 
 // hides reports whether a gap could hide one kind of evidence about some origins.
 func hides(gap evidence.Span, reach evidence.Reach, origins traffic.Application) bool {
-	return gap.Hides(reach) && (gap.Origin == "" || slices.Contains(origins, gap.Origin))
+	return gap.Hides(reach) && (gap.Origin == "" || origins.MayBe(webtext.ParseURL(gap.Origin)))
 }
 
 // coversTab reports whether a gap is in one tab, or in all of them.

@@ -3,10 +3,8 @@ package policy
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"onlooker/internal/evidence"
-	"onlooker/internal/webtext"
 	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/traffic"
@@ -33,26 +31,24 @@ type guard interface {
 	guarded() (action string, selector *traffic.Selector)
 }
 
-// heldRequest is a request that the proxy has not forwarded yet. Its body and the history take time to get.
-type heldRequest struct {
-	head    *evidence.Request
-	body    func() *evidence.Body
-	history func() (*evidence.History, evidence.Bodies)
-}
-
 // Guard returns the guard that stops a request that has not been sent yet, or nil. body and history
 // are called only if they are needed.
 func (p *Policy) Guard(
 	request *evidence.Request, body func() *evidence.Body, history func() (*evidence.History, evidence.Bodies),
 ) *Guarding {
-	held := heldRequest{request, sync.OnceValue(body), history}
+	held := traffic.Held(request, body)
 	var asking *Guarding
 	for check, r := range withAbility[guard](p) {
-		action, _ := r.guarded()
-		if action == "" {
+		action, selector := r.guarded()
+		if action == "" || !selector.Widened().Concerns(held, true) {
 			continue
 		}
-		switch fits, unreadable := held.fits(p, check); {
+		test := guardTest{selector: selector, hasCaptures: logic.Yes}
+		if len(check.rule.Needs) > 0 {
+			past, bodies := history()
+			test = resolveGuard(newJudge(p, past, bodies), check)
+		}
+		switch fits, unreadable := test.run(held); {
 		case fits.IsNo():
 		case action == GuardAsk && !unreadable: // any other doubt is for the person to settle
 			asking = cmp.Or(asking, &Guarding{Check: check.name, Action: GuardAsk})
@@ -65,53 +61,57 @@ func (p *Policy) Guard(
 	return asking
 }
 
-// fits tests a check's keys about the request. unreadable means that the body mattered and could not be read.
-func (h heldRequest) fits(p *Policy, check *definition) (fits logic.Answer, unreadable bool) {
-	x, log := traffic.Unsent(h.head, &evidence.Body{})
-	_, selector := check.rule.Sample.(guard).guarded()
-	if !selector.CouldMatch(x) {
-		return logic.No, false
-	}
-	hasCaptures := logic.Yes
-	if len(check.rule.Needs) > 0 {
-		history, bodies := h.history()
-		var resolved guard
-		resolved, hasCaptures = resolveAs[guard](newJudge(p, history, bodies), check)
-		_, selector = resolved.guarded()
-	}
-	fits, fields := hasCaptures, selector.Request
-	if hasCaptures.IsYes() {
-		fits = selector.Matches(x)
-	}
-	inHead := match.Where(fields, func(f *match.Field) bool { return !traffic.IsAboutBody(f) })
-	fits = fits.And(testHeld(inHead, log.Subject(x), hasCaptures.IsYes()))
-	inBody := match.Where(fields, traffic.IsAboutBody)
-	if fits.IsNo() || len(inBody) == 0 {
-		return fits, false
-	}
-	x, log = traffic.Unsent(h.head, h.body())
-	content := testHeld(inBody, log.Subject(x), hasCaptures.IsYes())
-	return content.And(fits), content.IsUnknown()
+// guardTest is a check's keys about the request, as far as its captures are known.
+type guardTest struct {
+	selector    *traffic.Selector
+	hasCaptures logic.Answer
 }
 
-// testHeld tests some fields. Without the captures, a field that needs one can rule a request out only by being absent.
-func testHeld(fields []*match.Field, subject match.Subject, hasCaptures bool) logic.Answer {
+func resolveGuard(j *judge, check *definition) guardTest {
+	r, ready := resolveAs[guard](j, check)
+	_, selector := r.guarded()
+	if !ready.IsYes() {
+		selector = selector.Widened()
+	}
+	return guardTest{selector, ready}
+}
+
+// run answers whether any call of a request fits. unreadable means that the body mattered and could not be read.
+func (g guardTest) run(held *traffic.Operation) (fits logic.Answer, unreadable bool) {
+	if !g.selector.Concerns(held, true) {
+		return logic.No, false
+	}
+	for _, call := range g.selector.Calls(held) {
+		subject, fields := g.selector.Subject(call), g.testable(call)
+		inBody := match.Test(match.Where(fields, traffic.IsAboutBody), subject).Answer
+		inHead := match.Test(match.Where(fields, func(f *match.Field) bool { return !traffic.IsAboutBody(f) }), subject).Answer
+		answer := inBody.And(g.hasCaptures).And(g.selector.Matches(call)).And(inHead)
+		if answer.IsNo() && g.selector.ResemblesIn(call, fields) {
+			answer = traffic.Alias
+		}
+		fits, unreadable = fits.Or(answer), unreadable || !answer.IsNo() && inBody.IsUnknown()
+	}
+	return fits, unreadable
+}
+
+// testable leaves out what cannot be tested without the captures. A field whose value is one can rule a
+// request out only by being absent.
+func (g guardTest) testable(call *traffic.Call) []*match.Field {
 	isPresent := func(found match.Found) bool { return len(found.Values) > 0 }
-	testable := match.Where(fields, func(f *match.Field) bool {
+	return match.Where(g.selector.Request, func(f *match.Field) bool {
 		switch {
-		case hasCaptures:
+		case g.hasCaptures.IsYes():
 			return true
 		case f.KeyIsCaptured:
 			return false
 		}
-		return !f.ValueIsCaptured || !slices.ContainsFunc(subject.Find(f), isPresent)
+		return !f.ValueIsCaptured || !slices.ContainsFunc(g.selector.Subject(call).Find(f), isPresent)
 	})
-	return match.Test(testable, subject).Answer
 }
 
 // doubtUnasked withholds a verdict that a guard's question leaves open. A request may still be held, or
 // may have gone unasked: around the proxy, or before the policy came.
-func doubtUnasked(j *judge, selector *traffic.Selector, o *outcome) {
+func doubtUnasked(j *judge, check string, selector *traffic.Selector, o *outcome) {
 	approved, released := map[string]bool{}, map[string]bool{}
 	for _, record := range j.log.Of(evidence.KindDecision) {
 		approved[record.Decision.Request] = record.Decision.Approved
@@ -120,18 +120,24 @@ func doubtUnasked(j *judge, selector *traffic.Selector, o *outcome) {
 		if x.Proxied {
 			released[x.Request.ID] = true
 		}
-		wasApproved := x.Proxied && approved[x.Request.ID]
-		wentUnasked := x.ToServer() && !x.Inherited && !wasApproved
-		if wentUnasked && o.answer.IsYes() && !selector.FitsRequest(j.log, x).IsNo() {
+	}
+	wasApproved := func(hop *evidence.Exchange) bool { return hop.Proxied && approved[hop.Request.ID] }
+	mayFit := func(call *traffic.Call) bool { return !selector.FitsRequest(call).IsNo() }
+	for _, op := range j.log.Operations() {
+		wentUnasked := op.ToServer() && !op.Inherited && !slices.ContainsFunc(op.Hops, wasApproved)
+		if !wentUnasked || !o.answer.IsYes() || !selector.Concerns(op, false) {
+			continue
+		}
+		if slices.ContainsFunc(selector.Calls(op), mayFit) {
 			o.answer, o.Final = logic.Unsettled("no guard held it, so nobody approved it"), true
 			o.Hint = "Run the task again under this policy."
-			o.cite(x.Sent)
+			o.cite(op.Sent)
 		}
 	}
 	for _, record := range j.log.Of(evidence.KindQuestion) {
 		q := record.Question
-		asked := &evidence.Exchange{Request: &evidence.Request{Method: q.Method}, URL: webtext.ParseURL(q.URL)}
-		if !o.answer.IsUnknown() && !released[q.Request] && !selector.Matches(asked).IsNo() {
+		isAboutCheck := q.Check == check || !selector.Matches(traffic.Bodiless(q.Method, q.URL)).IsNo()
+		if !o.answer.IsUnknown() && !released[q.Request] && isAboutCheck {
 			o.answer, o.Hint = logic.Unsettled("a request is held for a person's answer"), personHint
 			o.cite(record.N)
 		}

@@ -84,7 +84,7 @@ func Rejudge(version int, p *Policy, history *evidence.History, bodies evidence.
 		result.Checks = append(result.Checks, o.report())
 	}
 	result.Weaknesses = findWeaknesses(j, outcomes)
-	result.conclude()
+	result.conclude(outcomes)
 	return result
 }
 
@@ -169,13 +169,13 @@ func resolve[T any](j *judge, d *syntax.Deferred[T]) (part T, ready logic.Answer
 	return part, logic.Yes
 }
 
-// fitsAny answers whether an exchange fits an entry of a list.
-func (j *judge) fitsAny(entries []traffic.Entry, x *evidence.Exchange) logic.Answer {
+// fitsAny answers whether a call fits an entry of a list.
+func (j *judge) fitsAny(entries []traffic.Entry, call *traffic.Call) logic.Answer {
 	return logic.Any(entries, func(entry traffic.Entry) logic.Answer {
 		selector, ready := resolve(j, entry)
 		if !ready.IsYes() {
-			return ready.And(selector.MatchesMethod(x))
+			return ready.And(selector.MatchesMethod(call))
 		}
-		return selector.Fits(j.log, x)
+		return selector.Fits(call)
 	})
 }

@@ -10,6 +10,8 @@ import (
 type offences struct {
 	// noun names one offence, expected says that there is none, and hint says what to do about one.
 	noun, expected, hint string
+	// doubtHint says what would settle a possible one.
+	doubtHint string
 
 	sure, possible outcome
 	count          int
@@ -26,6 +28,7 @@ func (f *offences) add(offends logic.Answer, record uint64, describe func() stri
 	case offends.IsUnknown() && len(f.possible.Related) < maxCited:
 		if len(f.possible.Related) == 0 {
 			f.possible.answer, f.possible.Observed = offends, describe()
+			f.possible.doubtIsAbout = describe()
 		}
 		f.possible.relate(record, describe())
 	}
@@ -44,6 +47,7 @@ func (f *offences) verdict(gaps []evidence.Span) outcome {
 		}
 	case len(f.possible.Related) > 0:
 		o = f.possible
+		o.Hint = f.doubtHint
 	case len(gaps) > 0:
 		o.underGap(gaps[0])
 	default:

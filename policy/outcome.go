@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ type outcome struct {
 	broken bool
 	// unstored cites a write or a page that the check rests on, which is no proof of a stored record.
 	unstored uint64
+	// doubtIsAbout names what the reason of an unknown answer speaks of, such as a request.
+	doubtIsAbout string
 	// worthRereading means that another read could change the answer.
 	worthRereading bool
 }
@@ -60,6 +63,24 @@ func (o *outcome) underGap(gap evidence.Span) {
 	o.cite(gap.Record)
 }
 
+// remedies say what would settle a check, where the check itself does not.
+var remedies = map[logic.Cause]string{
+	logic.Gap:               "Run the task again so that this is recorded, or test something that was.",
+	logic.Ambiguity:         "Narrow the check until only one meaning is left.",
+	logic.NeedsVerification: "Look at the record, and judge again once that is settled.",
+}
+
+func (o outcome) remedy() string { return cmp.Or(o.Hint, remedies[o.answer.Cause]) }
+
+// doubt says in whole sentences what is missing and what would settle it.
+func (o outcome) doubt() string {
+	missing := o.answer.Why
+	if subject := cmp.Or(o.doubtIsAbout, o.Key); subject != "" {
+		missing = "as to " + subject + ", " + missing
+	}
+	return strings.TrimSuffix(missing, ".") + ". " + o.remedy()
+}
+
 func (o outcome) report() Check {
 	check := o.Check
 	switch {
@@ -69,6 +90,7 @@ func (o outcome) report() Check {
 		check.Verdict, check.Cause = Failed, CauseMismatch
 	default:
 		check.Verdict, check.Cause = Inconclusive, Cause(o.answer.Cause)
+		check.Hint = o.remedy()
 		if check.Observed == "" || check.Observed == match.UnknownValue {
 			check.Observed = o.answer.Why
 		} else {
@@ -82,7 +104,7 @@ func (o outcome) report() Check {
 }
 
 // conclude gives the verdict of the whole, from those of the checks and from the weaknesses.
-func (r *Result) conclude() {
+func (r *Result) conclude(outcomes []outcome) {
 	unaccepted := slices.IndexFunc(r.Weaknesses, func(w Weakness) bool { return !w.Accepted })
 	switch unmet := r.FirstUnmet(); {
 	case len(r.Checks) == 0:
@@ -94,11 +116,12 @@ func (r *Result) conclude() {
 		r.Reason = fmt.Sprintf("%s failed: %s %s, observed %s.", unmet.Name, subject, unmet.Expected, unmet.Observed)
 	case unmet != nil:
 		r.Verdict, r.Cause = Inconclusive, unmet.Cause
-		r.Reason = fmt.Sprintf("%s is inconclusive: %s.", unmet.Name, unmet.Observed)
+		at := slices.IndexFunc(outcomes, func(o outcome) bool { return o.Name == unmet.Name })
+		r.Reason = fmt.Sprintf("%s is inconclusive: %s", unmet.Name, outcomes[at].doubt())
 	case unaccepted >= 0:
 		weakness := r.Weaknesses[unaccepted]
 		r.Verdict, r.Cause = Inconclusive, CauseNeedsVerification
-		r.Reason = fmt.Sprintf("Every check holds, but %s (%s).", weakness.Reason, weakness.Name)
+		r.Reason = fmt.Sprintf("Every check holds, but %s (%s). %s", weakness.Reason, weakness.Name, weakness.Hint)
 	default:
 		r.Verdict, r.Reason = Verified, "Every check holds."
 	}

@@ -95,7 +95,7 @@ func TestRequestKeysAndCounts(t *testing.T) {
 		{"last tests the last", "last = true\nform.n = 2", steps(post("POST /o", "n=1"), post("POST /o", "n=2")), verified},
 		{"last ignores an earlier fit", "last = true\nform.n = 1", steps(post("POST /o", "n=1"), post("POST /o", "n=2")), failed},
 		{"last is unknown before a gap", "last = true", steps(order, lostTraffic), gap},
-		{"a gap may hide the last", "last = true\ncount = 0", steps(order, lostTraffic), gap},
+		{"a gap may hide the last", "last = true", steps(order, lostTraffic), gap},
 		{"last is known after a gap", "last = true", steps(lostTraffic, order), verified},
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/phrase"
+	"onlooker/policy/internal/traffic"
 )
 
 // counter is a rule about things that happen at one moment each. Other checks can come after it.
@@ -26,16 +27,24 @@ type sighting struct {
 	seen uint64
 	// began, if set, is where it started, before its record.
 	began uint64
-	// mayBeStored, if set, says why it counts against an upper bound though it does not fit.
-	mayBeStored string
-	describe    func() string
-	exchange    *evidence.Exchange
+	// mayExceed, if unknown, says why it counts against an upper bound though it does not fit: it may have
+	// been stored all the same, or may be the same thing by another name.
+	mayExceed logic.Answer
+	describe  func() string
+
+	// call is set for a request. claimed is whether the check accounts for it as a write.
+	call    *traffic.Call
+	claimed logic.Answer
 }
 
 // tally is all that a check has counted, with the gaps that may hide more.
 type tally struct {
 	sightings []sighting
 	gaps      []evidence.Span
+	// claims is what a request check accounts for. It is filled in when first needed.
+	claims map[*traffic.Call]logic.Answer
+	// beforeLast is the tally before last = true cut it down, or nil. An upper bound applies to that.
+	beforeLast *tally
 	// onWire means that the proxy recorded the sightings. The browser's records may lag behind those.
 	onWire bool
 }
@@ -83,12 +92,13 @@ func (t *tally) keepAfter(j *judge, name string) {
 		if !anchor.onWire {
 			at = max(at, s.seen)
 		}
-		couldCount := !s.IsNo() || s.mayBeStored != ""
+		couldCount := !s.IsNo() || s.mayExceed.IsUnknown()
 		if at <= earliest && couldCount {
 			s.Tested = match.Tested{Answer: logic.NoBecause("it did not come after " + name), Misses: s.Misses}
-			s.mayBeStored = ""
+			s.mayExceed, s.claimed = logic.No, logic.No
 		} else if at <= latest {
-			s.Tested = s.Provided(logic.Unseen("it is not known whether it came after " + name))
+			inOrder := logic.Unseen("it is not known whether it came after " + name)
+			s.Tested, s.claimed = s.Provided(inOrder), s.claimed.And(inOrder)
 		}
 	}
 	t.dropGapsUntil(earliest)
@@ -98,28 +108,44 @@ func (t *tally) dropGapsUntil(record uint64) {
 	t.gaps = slices.DeleteFunc(t.gaps, func(gap evidence.Span) bool { return gap.To <= record })
 }
 
-// sorted splits the sightings into those that count, those that may, and those that may have been stored all the same.
-func (t *tally) sorted() (sure, possible, stored []sighting) {
+// sorted splits the sightings into those that count, those that may, and those that may count only against an upper bound.
+func (t *tally) sorted() (sure, possible, extra []sighting) {
 	for _, s := range t.sightings {
 		switch {
 		case s.IsYes():
 			sure = append(sure, s)
 		case s.IsUnknown():
 			possible = append(possible, s)
-		case s.mayBeStored != "":
-			s.Answer, s.Field = logic.Unsettled(s.mayBeStored), nil
-			stored = append(stored, s)
+		}
+		if s.mayExceed.IsUnknown() && !s.IsUnknown() {
+			s.Answer, s.Field = s.mayExceed, nil
+			extra = append(extra, s)
 		}
 	}
-	return sure, possible, stored
+	return sure, possible, extra
 }
 
 // verdict holds a tally against its bounds. what says what was counted.
 func (t *tally) verdict(b bounds, what string) outcome {
-	sure, possible, stored := t.sorted()
+	if t.beforeLast != nil && b.hasMax() {
+		upper := t.beforeLast.count(bounds{max: b.max}, what)
+		upper.Expected = b.String()
+		if last := t.count(b, what); !upper.answer.Below(last.answer) && !upper.broken {
+			return last
+		}
+		return upper
+	}
+	return t.count(b, what)
+}
+
+func (t *tally) count(b bounds, what string) outcome {
+	sure, possible, extra := t.sorted()
 	o := outcome{answer: logic.Yes, Check: Check{About: what, Expected: b.String(), Observed: phrase.Times(len(sure))}}
 	doubt := func(doubtful []sighting) {
-		o.answer = doubtful[0].Answer
+		o.answer, o.doubtIsAbout = doubtful[0].Answer, doubtful[0].describe()
+		if f := doubtful[0].Field; f != nil {
+			o.doubtIsAbout = f.Name + " of " + o.doubtIsAbout
+		}
 		o.Observed += fmt.Sprintf(", and perhaps %d more", len(doubtful))
 		for _, s := range doubtful {
 			o.relate(s.at, s.describe()+": "+s.Miss())
@@ -136,8 +162,8 @@ func (t *tally) verdict(b bounds, what string) outcome {
 		o.Final = b.hasMax() // doing it where it is seen would still settle "at least once"
 	case len(sure) < b.min:
 		doubt(possible)
-	case len(sure)+len(possible)+len(stored) > b.max:
-		doubt(append(possible, stored...))
+	case len(sure)+len(possible)+len(extra) > b.max:
+		doubt(append(possible, extra...))
 	case b.hasMax() && len(t.gaps) > 0:
 		o.underGap(t.gaps[0])
 	case len(sure) > 0:

@@ -28,7 +28,8 @@ var mayImport = map[string]string{
 	"policy/internal/phrase":  "",
 	"policy/internal/syntax":  "internal/tomldoc",
 	"policy/internal/match":   judging,
-	"policy/internal/traffic": judging + " policy/internal/match",
+	"policy/internal/protocol": "internal/webtext",
+	"policy/internal/traffic": judging + " policy/internal/match policy/internal/protocol",
 	"policy/internal/reading": judging + " policy/internal/match",
 
 	"daemon":                   running + " internal/journal internal/redact receipts daemon/internal/*",

@@ -2,6 +2,7 @@ package match
 
 import (
 	"bytes"
+	"encoding/json"
 	"regexp"
 	"strings"
 
@@ -43,12 +44,34 @@ func LoadPage(state *evidence.Body, from evidence.Bodies) *Content {
 	return &Content{page: page}
 }
 
+// Text makes content of a part of a body.
+func Text(text []byte) *Content { return &Content{data: text} }
+
+// JSON makes content of a value that has been parsed already.
+func JSON(value any) *Content { return &Content{interpretations: []any{value}} }
+
+// EachText makes content of each of some texts.
+func EachText(texts [][]byte) []*Content { return convert(texts, Text) }
+
+// EachJSON makes content of each of some values.
+func EachJSON(values []any) []*Content { return convert(values, JSON) }
+
+func convert[T any](items []T, toContent func(T) *Content) []*Content {
+	contents := make([]*Content, len(items))
+	for i, item := range items {
+		contents[i] = toContent(item)
+	}
+	return contents
+}
+
 // Text is the body in UTF-8.
 func (c *Content) Text() []byte {
 	switch {
 	case c.text != nil, c.Missing != "":
 	case c.data == nil && c.page != nil:
 		c.text = []byte(c.page.text(c.page.root))
+	case c.data == nil && c.interpretations != nil:
+		c.text, _ = json.Marshal(c.interpretations[0])
 	default:
 		c.text = webtext.DecodeText(c.data, c.Type)
 	}
@@ -85,6 +108,14 @@ func (c *Content) Document() any {
 	return nil
 }
 
+// OnlyDocument is the body as JSON, or nil if it has no interpretation or two.
+func (c *Content) OnlyDocument() any {
+	if interpretations, _ := c.JSON(); len(interpretations) == 1 {
+		return interpretations[0]
+	}
+	return nil
+}
+
 // DOM is the body as a page.
 func (c *Content) DOM() *DOM {
 	if c.page == nil {
@@ -110,10 +141,10 @@ func (c *Content) Find(f *Field) []Found {
 func (c *Content) findJSON(path *Path) []Found {
 	documents, err := c.jsonFor(path)
 	switch {
-	case err != nil && c.meantAsJSON(): // broken JSON may have any field
+	case err != nil && !c.surelyLacks(path): // text that cannot be parsed may have any field
 		why := "the body cannot be read as JSON: " + phrase.Clip(err.Error(), phrase.Length)
 		return []Found{NothingSure(logic.Unseen(why))}
-	case err != nil: // a form or a page has no JSON fields
+	case err != nil:
 		return []Found{{}}
 	}
 	interpretations := make([]Found, len(documents))
@@ -132,30 +163,4 @@ func (c *Content) jsonFor(path *Path) ([]any, error) {
 		return webtext.ParseMember(c.jsonText(), path.Text)
 	}
 	return c.JSON()
-}
-
-func (c *Content) meantAsJSON() bool {
-	text := bytes.TrimSpace(c.jsonText())
-	if len(text) == 0 {
-		return false
-	}
-	startsLikeJSON := text[0] == '{' || text[0] == '['
-	return startsLikeJSON || evidence.IsTag(string(text)) || strings.Contains(webtext.MediaType(c.Type), "json")
-}
-
-// FindInForm looks a name up in a URL-encoded or multipart body.
-func (c *Content) FindInForm(name, pageCharset string) Found {
-	if c.Missing != "" {
-		return NothingSure(logic.Unseen(c.Missing))
-	}
-	pairs, err := webtext.ParseForm(c.data, c.Type, pageCharset)
-	if err != nil {
-		return NothingSure(logic.Unseen("the form cannot be read: " + phrase.Clip(err.Error(), phrase.Length)))
-	}
-	for i := range pairs { // browsers send every line break of a form as CRLF
-		pairs[i].Value = strings.ReplaceAll(pairs[i].Value, "\r\n", "\n")
-	}
-	found := Named(pairs, name)
-	found.lines = true
-	return found
 }

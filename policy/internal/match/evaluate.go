@@ -158,7 +158,7 @@ func (op *operator) testOne(value any, how comparison) logic.Answer {
 		}
 	case "json":
 		if isText {
-			return Test(op.fields, &Content{data: []byte(text)}).Answer
+			return Test(op.fields, Text([]byte(text))).Answer
 		}
 		return Test(op.fields, Document{value}).Answer
 	}

@@ -1,7 +1,11 @@
-// Package traffic picks out and describes the requests of a history.
+// Package traffic is the layer between the exchanges of a history and the checks that count them.
 //
-// An Application is the origins that a policy is about. A Selector is the part of a policy that picks
-// requests, and a Log is a history in which it can look up what they held.
+// Checks judge what the server was asked to do and how that ended, not how it was spelled. So a Log
+// turns its exchanges into Operations, which follow 307s and challenges and know the real method, and
+// each of those into Calls, which are the items of a batch. A Call says whether it was Accepted.
+//
+// A Selector is the part of a policy that picks calls. It says whether one fits, and whether one that
+// does not could still reach the same place. An Application is the origins that a policy is about.
 package traffic
 
 import (
@@ -28,8 +32,9 @@ func (app Application) HasNeighbour(u webtext.URL) bool { return !app.Has(u) && 
 
 // IsNear reports whether a URL is the application's or a neighbour's.
 func (app Application) IsNear(u webtext.URL) bool {
-	return app.Has(u) || slices.ContainsFunc(app, func(origin string) bool {
-		return webtext.SameSite(webtext.ParseURL(origin).Host, u.Host)
+	return app.MayBe(u) || slices.ContainsFunc(app, func(origin string) bool {
+		host := webtext.ParseURL(origin).Host
+		return webtext.SameSite(host, u.Host) || plainHost(host) == plainHost(u.Host)
 	})
 }
 

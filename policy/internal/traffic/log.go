@@ -18,8 +18,10 @@ type Log struct {
 	// said less about each, and kept only the bodies that its own checks looked at.
 	ByVersion1 bool
 
-	cacheable map[version][]*evidence.Exchange
-	lastHops  map[string]*evidence.Exchange
+	operations  []*Operation
+	operationOf map[*evidence.Exchange]*Operation
+	cacheable   map[version][]*evidence.Exchange
+	lastHops    map[string]*evidence.Exchange
 }
 
 // Content loads a body.
@@ -82,14 +84,4 @@ func (l *Log) LastHop(request string) *evidence.Exchange {
 		}
 	}
 	return l.lastHops[request]
-}
-
-// Unsent makes an exchange of a request that the proxy is holding, and a log that has its body.
-func Unsent(request *evidence.Request, body *evidence.Body) (*evidence.Exchange, *Log) {
-	body.Seal()
-	x := &evidence.Exchange{
-		Route: evidence.RouteNetwork, Proxied: true,
-		Request: request, URL: webtext.ParseURL(request.URL), Upload: body,
-	}
-	return x, &Log{History: evidence.Join(nil), Bodies: evidence.BodyMap{body.Digest: body.Data}}
 }

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,9 +21,13 @@ type pattern struct {
 	methods []string // nil for any
 	origins Application
 	path    match.Glob
-	query   []webtext.Pair
+	// plainPath is path without what servers commonly ignore.
+	plainPath match.Glob
+	query     []webtext.Pair
 	// anywhere means that the address is not known at all, because a capture supplies the origin.
 	anywhere bool
+	// needsMore means that the path ends in a capture. That is never empty, so /orders/ is not /orders/${id}.
+	needsMore bool
 	// widened fits whatever the pattern's captures may turn out to be. It is nil if there are none.
 	widened *pattern
 }
@@ -88,10 +93,11 @@ func parsePattern(text string, app Application) (*pattern, webtext.URL) {
 	target := text[len(methods):]
 	u := webtext.ParseURL(strings.ReplaceAll(target, "#", "%23"))
 	p := &pattern{
-		methods: methodName.FindAllString(strings.ToUpper(methods), -1),
-		origins: app,
-		path:    match.NewGlob(u.Path),
-		query:   webtext.ParseQuery(u.Query, ""),
+		methods:   methodName.FindAllString(strings.ToUpper(methods), -1),
+		origins:   app,
+		path:      match.NewGlob(u.Path),
+		plainPath: match.NewGlob(plainPath(u.Path)),
+		query:     webtext.ParseQuery(u.Query, ""),
 	}
 	p.text = strings.TrimSpace(strings.Join(p.methods, "|") + " " + webtext.Unescape(target))
 	if u.Origin != "" {
@@ -108,6 +114,7 @@ func widen(c *syntax.Compiler, app Application, n *tomldoc.Node, narrow *pattern
 		}
 		return QuoteInURL(ref)
 	})), app)
+	wide.needsMore = strings.HasSuffix(u.Path, "/**") && !strings.HasSuffix(narrow.text, "**")
 	wide.anywhere = strings.Contains(u.Origin, "*") || !strings.HasPrefix(u.Path, "/")
 	if !slices.Equal(wide.query, narrow.query) { // a query has no wildcards
 		wide.query = nil
@@ -115,32 +122,90 @@ func widen(c *syntax.Compiler, app Application, n *tomldoc.Node, narrow *pattern
 	return wide
 }
 
-func (p *pattern) matchesMethod(method string) bool {
+func (p *pattern) hasMethod(method string) bool {
 	return p.methods == nil || slices.Contains(p.methods, strings.ToUpper(method))
 }
 
-func (p *pattern) match(x *evidence.Exchange) logic.Answer {
+// matchMethod goes by the method that the server will take. A POST that stands for a PUT or a PATCH is
+// still a POST to a policy, but one that stands for a DELETE is so only if the policy shows that it knows.
+func (p *pattern) matchMethod(op *Operation, knowsOverride bool) logic.Answer {
+	sentFits := p.hasMethod(op.Request.Method)
+	isPost := op.Request.Method == http.MethodPost
+	if p.methods == nil || sentFits && !isPost {
+		return logic.Yes
+	}
+	meant := op.overrides().methods
+	meantFits := slices.ContainsFunc(meant, p.hasMethod)
+	isUnawareDelete := slices.Contains(meant, http.MethodDelete) && !p.hasMethod(http.MethodDelete) && !knowsOverride
 	switch {
-	case !p.matchesMethod(x.Request.Method):
-		return logic.No
+	case sentFits && isUnawareDelete:
+		return logic.Ambiguous("it is a POST that asks to be taken as DELETE; if that is meant, write DELETE in match")
+	case sentFits, meantFits && isPost && len(meant) == 1:
+		return logic.Yes
+	case meantFits:
+		return logic.Ambiguous("it asks to be taken as " + strings.Join(meant, " or ") + ", which a server may or may not do")
+	}
+	return logic.No
+}
+
+func (p *pattern) matchAddress(u webtext.URL, charset string) logic.Answer {
+	switch {
 	case p.anywhere:
 		return logic.Yes
-	case !p.origins.Has(x.URL):
+	case !p.origins.Has(u):
 		return logic.No
 	}
-	result := p.path.Match(x.URL.Path)
+	if p.needsMore {
+		u.Path = match.TrimSlash(u.Path)
+	}
+	result := p.path.Match(u.Path)
 	if result.IsNo() || len(p.query) == 0 {
 		return result
 	}
-	query := webtext.ParseQuery(x.URL.Query, x.Charset)
+	query := webtext.ParseQuery(u.Query, charset)
+	for _, f := range p.queryFields() {
+		result = result.And(f.Matcher.Test(match.Named(query, f.Key)))
+	}
+	return result
+}
+
+// queryFields are the query.N keys that the pattern's query is short for.
+func (p *pattern) queryFields() (fields []*match.Field) {
 	for _, pair := range p.query {
 		var wanted any = pair.Value
 		if repeated := match.Named(p.query, pair.Name).Values; len(repeated) > 1 {
 			wanted = repeated
 		}
-		result = result.And(match.Equals(wanted).Test(match.Named(query, pair.Name)))
+		fields = append(fields, &match.Field{Name: "query." + pair.Name, Source: "query", Key: pair.Name, Matcher: match.Equals(wanted)})
 	}
-	return result
+	return fields
+}
+
+// mayRouteAlike reports whether a common server could take an address for the pattern's, leaving the query aside.
+func (p *pattern) mayRouteAlike(u webtext.URL) bool {
+	if p.anywhere || !p.origins.MayBe(u) {
+		return p.anywhere
+	}
+	// Like /orders/ itself, a path that resembles it fits /orders/**.
+	slash := ""
+	if strings.HasSuffix(u.Path, "/") && !p.needsMore {
+		slash = "/"
+	}
+	plain := plainPath(u.Path)
+	fits := func(path string) bool { return !p.plainPath.Match(path).IsNo() }
+	return fits(plain+slash) || fits(formatSuffix.ReplaceAllString(plain, ""))
+}
+
+// mayTakeMethod reports whether a common server could take an operation's method for the pattern's.
+func (p *pattern) mayTakeMethod(op *Operation) bool {
+	if p.hasMethod(op.Request.Method) || p.hasMethod(routedAlike[op.Request.Method]) {
+		return true
+	}
+	o := op.overrides()
+	isOnlySafe := !slices.ContainsFunc(p.methods, func(method string) bool { return !evidence.IsSafe(method) })
+	return o.mayHide && !isOnlySafe || slices.ContainsFunc(o.methods, func(method string) bool {
+		return p.hasMethod(method) || p.hasMethod(routedAlike[method])
+	})
 }
 
 // distance says how far a request is from the pattern, for finding the nearest misses.
@@ -151,7 +216,7 @@ func (p *pattern) distance(x *evidence.Exchange) int {
 		_, wanted, _ := strings.Cut(p.text, "/")
 		distance = tomldoc.Distance(phrase.Clip("/"+wanted, longest), phrase.Clip(match.DecodePath(x.URL.Path), longest))
 	}
-	if !p.matchesMethod(x.Request.Method) {
+	if !p.hasMethod(x.Request.Method) {
 		distance += wrongMethod
 	}
 	if !p.origins.Has(x.URL) {

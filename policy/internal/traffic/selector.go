@@ -7,7 +7,6 @@ import (
 
 	"onlooker/internal/evidence"
 	"onlooker/internal/tomldoc"
-	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/syntax"
 )
@@ -87,54 +86,6 @@ func (s *Selector) Origins() Application {
 		origins = append(origins, p.origins...)
 	}
 	return origins
-}
-
-// Matches tests match alone.
-func (s *Selector) Matches(x *evidence.Exchange) logic.Answer {
-	if !s.HasMatch() {
-		return logic.Known(s.app.Has(x.URL))
-	}
-	return logic.Any(s.patterns, func(p *pattern) logic.Answer { return p.match(x) })
-}
-
-// MatchesMethod is all that can be said of a selector whose captures are missing.
-func (s *Selector) MatchesMethod(x *evidence.Exchange) logic.Answer {
-	fits := func(p *pattern) bool { return p.matchesMethod(x.Request.Method) }
-	return logic.Known(!s.HasMatch() || slices.ContainsFunc(s.patterns, fits))
-}
-
-// FitsRequest tests match and the keys about the request.
-func (s *Selector) FitsRequest(log *Log, x *evidence.Exchange) match.Tested {
-	t := match.Tested{Answer: s.Matches(x)}
-	if t.IsNo() || len(s.Request) == 0 {
-		return t
-	}
-	return t.With(match.Test(s.Request, log.Subject(x)))
-}
-
-// Fits tests match and every key.
-func (s *Selector) Fits(log *Log, x *evidence.Exchange) logic.Answer {
-	t := s.FitsRequest(log, x)
-	if t.IsNo() || len(s.Response) == 0 {
-		return t.Answer
-	}
-	return t.And(match.Test(s.Response, log.Subject(x)).Answer)
-}
-
-// CouldMatch reports whether any values of the selector's captures could make it match.
-func (s *Selector) CouldMatch(x *evidence.Exchange) bool {
-	if !s.HasMatch() {
-		return s.app.Has(x.URL)
-	}
-	// A capture is never empty, so /orders/ is not /orders/${id}.
-	trimmed := *x
-	trimmed.URL.Path = match.TrimSlash(x.URL.Path)
-	return slices.ContainsFunc(s.patterns, func(p *pattern) bool {
-		if p.widened != nil {
-			return !p.widened.match(&trimmed).IsNo()
-		}
-		return !p.match(x).IsNo()
-	})
 }
 
 // Distance says how far a request is from the nearest pattern.
