@@ -105,7 +105,8 @@ func (r *requestRule) judge(j *judge) outcome {
 	case o.broken:
 		o.Hint = "It was sent too often. Check what the repeats stored, and undo it; do not send it again."
 	case o.answer == traffic.Alias:
-		o.Hint = "If the server takes it for the same, list it in match too. If not, narrow the check with a key that tells them apart."
+		o.Hint = "If the server takes it for the same, list it in match too. " +
+			"If not, narrow the check with a key that tells them apart."
 	case o.answer.Cause == logic.NeedsVerification:
 		o.Hint = "Read the record before trying again."
 	case o.answer.IsNo():

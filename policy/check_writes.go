@@ -41,7 +41,8 @@ func (r *writesRule) allowed() []traffic.Entry { return r.allow }
 func (r *writesRule) judge(j *judge) outcome {
 	strays := offences{
 		noun: "other write", expected: "no other write",
-		hint:      "Undo what was not meant. If the application does this by itself, or it may be repeated, add it to [writes].allow.",
+		hint: "Undo what was not meant. " +
+			"If the application does this by itself, or it may be repeated, add it to [writes].allow.",
 		doubtHint: "Find out whether it was stored. If such a write does no harm, add it to [writes].allow.",
 	}
 	for _, w := range j.ledger.all() {

@@ -112,9 +112,11 @@ func keepLast(t *tally, selected []logic.Answer) {
 	if len(t.gaps) > 0 {
 		certain = certain.And(logic.Unseen("a gap may hide a later request: " + t.gaps[0].Reason))
 	}
-	if !certain.IsYes() {
-		for i := range candidates {
-			candidates[i].Tested, candidates[i].claimed = match.Tested{Answer: certain}, candidates[i].claimed.And(certain)
+	for i := range candidates {
+		s := &candidates[i]
+		// Another spelling can put a match in doubt, but cannot make one.
+		if staysMiss := s.IsNo() && certain == traffic.Alias; !certain.IsYes() && !staysMiss {
+			s.Tested, s.claimed = match.Tested{Answer: certain}, s.claimed.And(certain)
 		}
 	}
 	t.sightings = candidates

@@ -53,7 +53,7 @@ func session(saves int) []evidence.Record {
 			evidence.Record{Request: &evidence.Request{ID: id, Method: "POST", URL: "http://app.test/orders", HasBody: true,
 				Header: webtext.Header{webtext.NewField("X-Name", "caf\xe9")}}},
 			evidence.Record{Upload: &evidence.Upload{ID: id, Body: evidence.NewBody([]byte(`{"status":"Ready"}`), "application/json")}},
-			evidence.Record{Response: &evidence.Response{ID: id, Status: 200}},
+			evidence.Record{Response: &evidence.Response{ID: id, Status: 200, Header: webtext.Header{webtext.NewField("Content-Type", "image/png")}}},
 			evidence.Record{End: &evidence.End{ID: id, Body: evidence.NewBody([]byte("\xff\xfe\x00\x80"), "")}})
 	}
 	records = append(records, evidence.Record{Attempt: &evidence.Attempt{Verdict: "failed", Reason: "too early"}},

@@ -93,7 +93,7 @@ func (c *Content) FindInSent(f *Field) []Found {
 	for _, item := range items {
 		inItem := f.Path.Find(item)
 		if _, isObject := item.(map[string]any); isObject && f.Matcher.Test(inItem) != f.Matcher.Test(Found{}) {
-			why := fmt.Sprintf("the body is a list, and an item of it has %s; test the items with a path that starts with $[*]", inItem)
+			why := fmt.Sprintf("the body is a list, and an item of it has %s; start the path with $[*] to test the items", inItem)
 			return []Found{NothingSure(logic.Ambiguous(why))}
 		}
 	}

@@ -104,7 +104,8 @@ func mayBeWrapped(content *match.Content) bool {
 	text := bytes.TrimSpace(content.Text())
 	isOneObject := bytes.HasPrefix(text, []byte("{")) && !bytes.ContainsAny(text, "\n\x1e")
 	mayHaveQuery := bytes.Contains(text, []byte(`"query"`)) || bytes.Contains(text, []byte(`\u00`))
-	return len(text) > 0 && !content.IsForm() && (!isOneObject || mayHaveQuery)
+	isPlainRecord := isOneObject && !mayHaveQuery
+	return len(text) > 0 && !content.IsForm() && !isPlainRecord
 }
 
 func (op *Operation) batch(e envelope, items []*match.Content) []*Call {

@@ -50,8 +50,8 @@ func (c *Call) Accepted(asked ...*match.Field) logic.Answer {
 		return logic.Unsettled("the server sent it on to another address, and it was not seen to get there")
 	}
 	if page := c.signInPage(); page != "" && !asksForHeader(asked, "Location") {
-		return logic.Unsettled("it was sent on to " + page + ", which looks like a sign-in page, so it may not have been stored; " +
-			"if that is where it should lead, say so with response.header.location")
+		return logic.Unsettled("it was sent on to " + page + ", which looks like a sign-in page, " +
+			"so it may not have been stored; if that is where it should lead, say so with response.header.location")
 	}
 	return c.withoutError(asked)
 }

@@ -65,8 +65,3 @@ func namesOverride(f *match.Field) bool {
 	isHeader := slices.ContainsFunc(overrideHeaders, func(name string) bool { return strings.EqualFold(name, f.Key) })
 	return isHeader || strings.Contains(f.Name, overrideField)
 }
-
-// routedAlike gives the method that common servers hand to the same code as another.
-var routedAlike = map[string]string{
-	http.MethodHead: http.MethodGet, http.MethodPut: http.MethodPatch, http.MethodPatch: http.MethodPut,
-}

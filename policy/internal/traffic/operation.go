@@ -119,8 +119,7 @@ func takeAwaiting(awaited map[resend][]*Operation, x *evidence.Exchange) *Operat
 // continues reports whether next is the same request as last, sent again.
 func continues(last, next *evidence.Exchange) bool {
 	was, is := last.RequestBody(), next.RequestBody()
-	bothKnown := isWhole(was) && isWhole(is)
-	bodiesDiffer := bothKnown && was.Digest != is.Digest && !was.Redacted && !is.Redacted
+	bodiesDiffer := isAsSent(was) && isAsSent(is) && was.Digest != is.Digest
 	switch {
 	case last.Answered > next.Sent, bodiesDiffer:
 		return false
@@ -130,7 +129,7 @@ func continues(last, next *evidence.Exchange) bool {
 	return true
 }
 
-func isWhole(body *evidence.Body) bool { return body != nil && body.Lost == "" }
+func isAsSent(body *evidence.Body) bool { return body != nil && body.Lost == "" && !body.Redacted }
 
 // Held makes an operation of a request that the proxy has not forwarded yet. body is called only if it is needed.
 func Held(request *evidence.Request, body func() *evidence.Body) *Operation {

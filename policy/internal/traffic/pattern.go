@@ -176,7 +176,8 @@ func (p *pattern) queryFields() (fields []*match.Field) {
 		if repeated := match.Named(p.query, pair.Name).Values; len(repeated) > 1 {
 			wanted = repeated
 		}
-		fields = append(fields, &match.Field{Name: "query." + pair.Name, Source: "query", Key: pair.Name, Matcher: match.Equals(wanted)})
+		f := &match.Field{Name: "query." + pair.Name, Source: "query", Key: pair.Name, Matcher: match.Equals(wanted)}
+		fields = append(fields, f)
 	}
 	return fields
 }
@@ -198,14 +199,13 @@ func (p *pattern) mayRouteAlike(u webtext.URL) bool {
 
 // mayTakeMethod reports whether a common server could take an operation's method for the pattern's.
 func (p *pattern) mayTakeMethod(op *Operation) bool {
-	if p.hasMethod(op.Request.Method) || p.hasMethod(routedAlike[op.Request.Method]) {
+	runsAsGet := op.Request.Method == http.MethodHead && p.hasMethod(http.MethodGet)
+	if runsAsGet || p.hasMethod(op.Request.Method) {
 		return true
 	}
 	o := op.overrides()
-	isOnlySafe := !slices.ContainsFunc(p.methods, func(method string) bool { return !evidence.IsSafe(method) })
-	return o.mayHide && !isOnlySafe || slices.ContainsFunc(o.methods, func(method string) bool {
-		return p.hasMethod(method) || p.hasMethod(routedAlike[method])
-	})
+	namesWrite := slices.ContainsFunc(p.methods, func(method string) bool { return !evidence.IsSafe(method) })
+	return o.mayHide && namesWrite || slices.ContainsFunc(o.methods, p.hasMethod)
 }
 
 // distance says how far a request is from the pattern, for finding the nearest misses.
