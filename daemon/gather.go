@@ -30,7 +30,6 @@ func (s *session) gather(ctx context.Context, v *recorder.View, report func(Prog
 		observer.Snapshot(ctx)
 		s.keepCredentials(ctx, observer)
 	}
-	s.sender.TakeBaselines(ctx) // in case no write came to set this off
 	err := s.sender.SendUntilSettled(ctx, v, func(retry bool) {
 		if retry {
 			report(Progress{Waiting: "the record is not as the policy asks yet; reading it again", Long: true})
@@ -44,16 +43,19 @@ func (s *session) gather(ctx context.Context, v *recorder.View, report func(Prog
 	return cmp.Or(err, ctx.Err())
 }
 
-// settle waits until the writes in flight have been answered and the browser has been quiet for a moment.
+// settle waits until the requests in flight have been answered and the browser has been quiet for a moment.
 func (s *session) settle(ctx context.Context, v *recorder.View, report func(Progress)) error {
-	began := time.Now()
+	began, sentBy := time.Now(), uint64(0)
 	for quietFrom := began; ; {
 		history, err := v.Refresh()
 		if err != nil {
 			return err
 		}
 		delay := quiet - s.recorder.QuietFor()
-		if s.policy != nil && time.Since(began) < writePatience && s.policy.WritesInFlight(history, v.Bodies) {
+		if sentBy == 0 || time.Since(began) < quietPatience {
+			sentBy = s.recorder.Journal.Last()
+		}
+		if s.policy != nil && time.Since(began) < writePatience && s.policy.AwaitsAnswers(history, v.Bodies, sentBy) {
 			report(Progress{Waiting: "waiting for a write to be answered", Long: true})
 			s.recorder.MarkBusy()
 			delay, quietFrom = wait.Poll, time.Now()

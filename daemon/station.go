@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"onlooker/daemon/internal/browser"
 	"onlooker/daemon/internal/people"
@@ -72,7 +73,7 @@ func (s *station) serveProxy(address string) error {
 	s.release = append(s.release, release)
 	s.browser.ProxyAddress = listener.Addr().String()
 	s.proxy = proxy.Serve(listener, proxy.Options{
-		CA: s.launcher.CA, Upstream: s.launcher.Upstream, Recorder: s.recorder, Gate: s.gate,
+		CA: s.launcher.CA, Upstream: s.launcher.Upstream, Recorder: s.recorder, Gate: s.gate, Patience: s.patience,
 	})
 	return nil
 }
@@ -115,6 +116,18 @@ func (s *station) gate(ctx context.Context, request *evidence.Request, body func
 		return open.admit(ctx, request, body)
 	}
 	return nil
+}
+
+// answerPatience is how long the proxy waits for an answer that the page no longer wants, and a verdict does.
+const answerPatience = 2 * time.Minute
+
+// patience is how long a request outlives its page.
+func (s *station) patience(request *evidence.Request) time.Duration {
+	open := s.session.Load()
+	if open != nil && open.policy != nil && open.policy.NeedsAnswer(request) {
+		return answerPatience
+	}
+	return 0
 }
 
 // mayCarryInput reports whether a request could hold something that was typed into a page.

@@ -23,7 +23,7 @@ import (
 const defaultWithin = 5 * time.Second
 
 // readbackRule is [readback.NAME]: the record, as onlooker itself reads it, is as the policy asks.
-// readback_record.go says when a reading is the record, readback_baseline.go how it is compared with the
+// readback_conditions.go lists what a reading rests on, readback_baseline.go says how it is compared with the
 // start, and readback_wanted.go which reads are still to be made.
 type readbackRule struct {
 	app                     traffic.Application
@@ -33,6 +33,7 @@ type readbackRule struct {
 	unchanged               bool
 	ignored                 reading.Ignored
 	list                    *reading.List // nil without key
+	wantsRemoval            bool
 	// urlIsCaptured means that it cannot be read until some of the work has been done.
 	urlIsCaptured bool
 }
@@ -65,6 +66,7 @@ func compileReadback(c *syntax.Compiler, check *definition) rule {
 		r.compileOption(c, n, heading)
 	}
 	r.list = reading.CompileList(c, table)
+	r.wantsRemoval = table.Get("removed") != nil
 	readsJSON := r.completeSource()
 	comparesWhole := r.unchanged || r.list != nil
 	switch {
@@ -171,6 +173,8 @@ func (r *readbackRule) readings(j *judge, purpose evidence.Purpose) []*reading.R
 	return r.source.Readings(j.log.History, j.log.Bodies, purpose)
 }
 
+func (r *readbackRule) origin() string { return webtext.ParseURL(r.source.URL).Origin }
+
 // shortAddress keeps the fragment, by which some pages choose what to show.
 func (r *readbackRule) shortAddress(address string) string {
 	return r.app.ShortURL(webtext.ParseURL(address)) + phrase.Clip(reading.Fragment(address), phrase.Length)
@@ -199,16 +203,9 @@ func (r *readbackRule) judge(j *judge) outcome {
 
 func (r *readbackRule) judgeReading(j *judge, latest *reading.Reading) outcome {
 	o := outcome{answer: logic.Yes, worthRereading: true}
-	for _, w := range j.ledger.unallowed() {
-		if w.Ended == 0 || w.Ended > latest.First().Read.After {
-			o.answer = logic.Unsettled(r.app.RequestLine(w.Exchange) + " had not ended when the record was read")
-			o.Hint = "Judge again once it has. If it is background traffic, add it to [writes].allow."
-			o.cite(w.Sent)
-			return o
-		}
-	}
-	o.answer, o.Hint = r.isRecord(j, latest, r.fields)
-	if !o.answer.IsYes() {
+	if d := r.doubtAbout(j, latest, r.fields); d != nil {
+		o.answer, o.Hint = d.Answer, d.hint
+		o.cite(d.record)
 		return o
 	}
 	fields := r.fields

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"onlooker/internal/evidence"
 	"onlooker/policy/internal/logic"
@@ -20,6 +21,7 @@ type judge struct {
 
 	ledger   *ledger
 	tabs     *tabs
+	acts     func() []act
 	resolved map[any]any // deferred parts of the policy, compiled with their captures
 	captured map[string]capturedValue
 	tallies  map[*definition]*tally
@@ -35,6 +37,7 @@ func newJudge(p *Policy, history *evidence.History, bodies evidence.Bodies) *jud
 		tallies:  map[*definition]*tally{},
 	}
 	j.ledger, j.tabs = &ledger{judge: j}, newTabs(j)
+	j.acts = sync.OnceValue(func() []act { return findActs(j) })
 	return j
 }
 

@@ -7,12 +7,28 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/reading"
 )
 
 func (r *readbackRule) needsBaseline() bool { return r.before != nil || r.unchanged || r.list != nil }
+
+// work lists the writes outside [writes].allow to the origin that is read, under any of its names.
+func (r *readbackRule) work(j *judge) []write {
+	own := webtext.ParseURL(r.source.URL)
+	return slices.DeleteFunc(slices.Clone(j.ledger.all()), func(w write) bool {
+		isOnlyRecalled := w.Inherited && !w.Proxied
+		return w.allowed.IsYes() || isOnlyRecalled || !isSameServer(w.URL, own)
+	})
+}
+
+// isSameServer takes all the names of loopback for one.
+func isSameServer(a, b webtext.URL) bool {
+	port := func(u webtext.URL) string { return u.Origin[strings.LastIndexAny(u.Origin, ":]")+1:] }
+	return a.Origin == b.Origin || webtext.IsLoopback(a.Host) && webtext.IsLoopback(b.Host) && port(a) == port(b)
+}
 
 // earlyReading is one that came before every write known to be outside [writes].allow.
 type earlyReading struct {
@@ -30,7 +46,10 @@ func (r *readbackRule) earlyReadings(j *judge) (early []earlyReading) {
 	mayBeLate := false
 	for i, got := range r.readings(j, evidence.ForBaseline) {
 		ended := got.Last().N
-		writes := slices.DeleteFunc(j.ledger.unallowed(), func(w write) bool { return w.Sent > ended })
+		writes := slices.DeleteFunc(r.work(j), func(w write) bool { return w.Sent > ended })
+		if len(early) > 0 && r.lostCredential(j, got) != "" {
+			continue // it sees no more than the one before
+		}
 		if slices.ContainsFunc(writes, func(w write) bool { return w.isWrite.IsYes() && w.allowed.IsNo() }) {
 			break
 		}
@@ -54,8 +73,20 @@ type baseline struct {
 	needsControl bool
 }
 
-// baseline chooses among the early readings.
+// baseline is the chosen reading, provided that it came before any GET that may have changed the record.
 func (r *readbackRule) baseline(j *judge) baseline {
+	b := r.chooseBaseline(j)
+	if !b.stands.IsYes() {
+		return b
+	}
+	if x := r.getThatMayPrecede(j, b.reading); x != nil {
+		b.stands = logic.Unsettled("there is no baseline: " + r.app.RequestLine(x) + " came first, and may have changed the record")
+	}
+	return b
+}
+
+// chooseBaseline chooses among the early readings.
+func (r *readbackRule) chooseBaseline(j *judge) baseline {
 	b := baseline{stands: logic.Unsettled("there is no baseline: the record was not read before the work began")}
 	asked := r.before
 	if r.unchanged { // the start must then be the same kind of answer as the end
@@ -63,7 +94,10 @@ func (r *readbackRule) baseline(j *judge) baseline {
 	}
 	early := r.earlyReadings(j)
 	for i, later := range early {
-		isRecord, _ := r.isRecord(j, later.Reading, asked)
+		isRecord := logic.Yes
+		if d := r.doubtAbout(j, later.Reading, asked); d != nil {
+			isRecord = d.Answer
+		}
 		isLastSignedIn := i == len(early)-1 && later.First().Read.Credentials != ""
 		switch {
 		case later.mayBeLate && b.reading == nil:

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -15,62 +16,120 @@ import (
 
 const (
 	signInHint   = "If reading it needs credentials that the browser did not hold, give them in [auth]."
+	badReadHint  = "Check the address in get, and give any header that it needs in [auth]."
 	answersHint  = "Judge again when the application answers."
 	redirectHint = "If that is a login page, give credentials in [auth]. If it is the record, read that address instead."
 )
 
-// isRecord answers whether a reading is the record at all. It never answers no. asked are the
-// fields that it will be held to.
-func (r *readbackRule) isRecord(j *judge, got *reading.Reading, asked []*match.Field) (is logic.Answer, hint string) {
-	if is, hint := r.wasAnswered(j, got, asked); !is.IsYes() {
-		return is, hint
+// isRecord requires that a reading is the record at all, and not a refusal or a sign-in page.
+func (r *readbackRule) isRecord(j *judge, got *reading.Reading, asked []*match.Field) *doubt {
+	if d := r.wasAnswered(j, got, asked); d != nil {
+		return d
 	}
 	switch valid := match.Test(r.validIf, got); {
 	case valid.IsNo():
-		return logic.Unsettled("the answer is not the record: " + valid.Miss()), signInHint
+		return unsettled("the answer is not the record: "+valid.Miss(), signInHint)
 	case valid.IsUnknown():
-		return logic.Unknown(valid.Cause, "the answer may not be the record: "+valid.Miss()), ""
+		return &doubt{Answer: logic.Unknown(valid.Cause, "the answer may not be the record: "+valid.Miss())}
 	}
 	wantsJSON := r.list != nil || slices.ContainsFunc(asked, (*match.Field).IsJSON)
 	if !wantsJSON || got.Status() >= http.StatusMultipleChoices {
-		return logic.Yes, ""
+		return nil
 	}
 	for _, page := range got.Pages() {
 		content := page.Content()
 		if _, err := content.JSON(); err != nil && content.Missing == "" {
 			start := content.Text()[:min(len(content.Text()), phrase.Length/2)]
-			return logic.Unsettled("the answer is not JSON but " + match.Show(string(start))), signInHint
+			return unsettled("the answer is not JSON but "+match.Show(string(start)), signInHint)
 		}
 	}
-	return logic.Yes, ""
+	return nil
 }
 
 // wasAnswered goes by the status: the server must have dealt with the read as it would with the browser's.
-func (r *readbackRule) wasAnswered(j *judge, got *reading.Reading, asked []*match.Field) (was logic.Answer, hint string) {
+func (r *readbackRule) wasAnswered(j *judge, got *reading.Reading, asked []*match.Field) *doubt {
 	read, status := got.Last().Read, got.Status()
 	statusIsWanted := asksForStatus(asked, status) && match.Test(match.Where(asked, isStatus), got).IsYes()
-	lacksCredentials := read.Credentials == "" && heldCredentials(j, webtext.ParseURL(r.source.URL).Origin)
+	lacksCredentials := read.Credentials == "" && heldCredentials(j, r.origin())
 	question := reading.Question{Fields: asked, Whole: r.unchanged, List: r.list}
-	wasAnsweredWith := logic.Unsettled(fmt.Sprintf("the read was answered %d", status))
+	answered := fmt.Sprintf("the read was answered %d", status)
 	switch {
 	case read.Error != "":
-		why := "the read got no answer: " + phrase.Clip(read.Error, 2*phrase.Length)
-		return logic.Unsettled(why), "Judge again when the application is up."
-	case lacksCredentials && (status == http.StatusNotFound || got.MayBeEmptyList(question)):
-		return logic.Unsettled("it found nothing, but was read without the credentials that the browser held"), signInHint
+		return unsettled("the read got no answer: "+phrase.Clip(read.Error, 2*phrase.Length), "Judge again when the application is up.")
+	case lacksCredentials && (saysGone(status) || got.MayBeEmptyList(question)):
+		return unsettled("it found nothing, but was read without the credentials that the browser held", signInHint)
 	case len(got.Pages()) > 1 && status != http.StatusOK:
-		return logic.Unsettled(fmt.Sprintf("a later page of the list was answered %d", status)), answersHint
+		return unsettled(fmt.Sprintf("a later page of the list was answered %d", status), answersHint)
 	case statusIsWanted && status >= http.StatusMultipleChoices:
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return wasAnsweredWith, signInHint
+		return unsettled(answered, signInHint)
 	case status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
-		return wasAnsweredWith, answersHint
-	case status == http.StatusPartialContent && !statusIsWanted:
-		return wasAnsweredWith, answersHint
+		return unsettled(answered, answersHint)
+	case status >= http.StatusBadRequest && !saysGone(status):
+		return unsettled(answered+", which faults the read and says nothing of the record", badReadHint)
+	case (status == http.StatusPartialContent || status == http.StatusAccepted) && !statusIsWanted:
+		return unsettled(answered, answersHint)
 	case got.Redirect() != "":
-		return logic.Unsettled("the read was redirected to " + r.shortAddress(got.Redirect())), redirectHint
+		return unsettled("the read was redirected to "+r.shortAddress(got.Redirect()), redirectHint)
 	}
-	return logic.Yes, ""
+	return nil
+}
+
+func saysGone(status int) bool { return status == http.StatusNotFound || status == http.StatusGone }
+
+// agreesWithPageOnExistence doubts a 404 for an address that the page itself was given, with nothing
+// sent since that could have removed it. The read must then lack something that the page's request had.
+func (r *readbackRule) agreesWithPageOnExistence(j *judge, got *reading.Reading, _ []*match.Field) *doubt {
+	acts := j.acts()
+	if !saysGone(got.Status()) || !isForVerdict(got) || len(acts) == 0 {
+		return nil
+	}
+	last := acts[len(acts)-1]
+	fetchedRecord := !last.isWrite && last.URL == webtext.ParseURL(r.source.URL) && last.Status() == http.StatusOK
+	// A page's address may answer with a shell whatever became of the record, and queued work may have removed it since.
+	if !fetchedRecord || last.Type() == "document" || len(r.queuedWork(j, got)) > 0 {
+		return nil
+	}
+	why := fmt.Sprintf("the read was answered %d, but the page's own request for that address was answered 200", got.Status())
+	return unsettled(why, badReadHint).citing(last.Sent)
+}
+
+// isNoErrorInSuccess requires that a 200 does not hold an error in place of the record.
+func (r *readbackRule) isNoErrorInSuccess(_ *judge, got *reading.Reading, asked []*match.Field) *doubt {
+	if r.source.Render || got.Status()/100 != 2 {
+		return nil
+	}
+	for _, page := range got.Pages() {
+		object, _ := page.Content().Document().(map[string]any)
+		if complaint := foreignComplaint(object, slices.Concat(asked, r.validIf)); complaint != nil {
+			hint := signInHint + " If that member is part of the record, name it in valid_if."
+			return unsettled("the answer reports an error in place of the record: "+complaint.String(), hint)
+		}
+	}
+	return nil
+}
+
+// foreignComplaint returns an error that an answer reports, unless it is the record's own. It is that if
+// the check asks about it, as about the status of a job, or if the answer has every member that the check looks at.
+func foreignComplaint(object map[string]any, asked []*match.Field) *match.Complaint {
+	rest := maps.Clone(object)
+	complaint := match.ComplaintIn(rest)
+	for complaint != nil && complaint.AsksAbout(asked) {
+		delete(rest, complaint.Member)
+		complaint = match.ComplaintIn(rest)
+	}
+	if complaint == nil {
+		return nil
+	}
+	isThere := func(f *match.Field) bool { return f.IsJSON() && f.Path.Find(rest).First() != nil }
+	showsRecord := slices.ContainsFunc(asked, func(f *match.Field) bool { return isThere(f) && !fitsAbsence(f) })
+	restsOnAbsence := slices.ContainsFunc(asked, func(f *match.Field) bool { return fitsAbsence(f) && !isThere(f) })
+	isOwnStatus := len(rest) < len(object)
+	isIdentified := object["id"] != nil && (showsRecord || isOwnStatus)
+	if isIdentified || showsRecord && !restsOnAbsence {
+		return nil
+	}
+	return complaint
 }
 
 // asksForStatus reports whether one of some fields names a status. Ruling out another is not asking for it.

@@ -35,7 +35,11 @@ func (r *readbackRule) wantedRead(j *judge, after uint64) *Want {
 	if next := r.nextRead(latest); next != nil {
 		return next
 	}
-	timeIsUp := latest.Last().Time.Sub(readings[0].First().Time) >= r.within
+	patience := r.within
+	if d := r.doubtAbout(j, latest, r.fields); d != nil {
+		patience += d.passesIn
+	}
+	timeIsUp := latest.Last().Time.Sub(readings[0].First().Time) >= patience
 	if o := r.judgeReading(j, latest); o.answer.IsYes() || !o.worthRereading || timeIsUp {
 		return nil
 	}
@@ -48,7 +52,7 @@ func (r *readbackRule) wantedBaseline(
 	j *judge, hasCaptures bool, after uint64, credentials func(url string) string,
 ) (*Want, BaselineState) {
 	switch {
-	case !r.needsBaseline():
+	case !r.needsBaseline(), r.hasWorkBegun(j):
 		return nil, BaselinesSettled
 	case r.urlIsCaptured && !hasCaptures:
 		return nil, BaselinesMissing
@@ -71,6 +75,14 @@ func (r *readbackRule) wantedBaseline(
 		return r.firstRead(evidence.ForBaseline), state
 	}
 	return nil, state
+}
+
+// hasWorkBegun reports whether it is too late for a baseline. While the address is not known, any origin's write counts.
+func (r *readbackRule) hasWorkBegun(j *judge) bool {
+	if r.source.URL == "" {
+		return len(j.ledger.unallowed()) > 0
+	}
+	return len(r.work(j)) > 0
 }
 
 // finishBaseline goes on with a baseline that has just been read: its further pages, and then its control.

@@ -27,11 +27,11 @@ type BaselineState int
 
 // The states of a session's baselines.
 const (
-	// BaselinesSettled are final: none is needed, or a write outside [writes].allow has come.
+	// BaselinesSettled are final: none is needed, or a write outside [writes].allow has come to their origin.
 	BaselinesSettled BaselineState = iota
 	// BaselinesTaken stand unless the browser's credentials change.
 	BaselinesTaken
-	// BaselinesMissing are to be read again before the next write.
+	// BaselinesMissing are to be read again before the next write, or once the browser has signed in.
 	BaselinesMissing
 )
 
@@ -71,7 +71,7 @@ func (p *Policy) WantedReads(history *evidence.History, bodies evidence.Bodies, 
 	return wanted
 }
 
-// WantedBaselines lists the baselines to read before any further write is let through. None that was
+// WantedBaselines lists the baselines to read before any further request is let through. None that was
 // read after the given record is wanted again. credentials returns the tag of those that a read of a
 // URL would now be sent with.
 func (p *Policy) WantedBaselines(
@@ -79,7 +79,7 @@ func (p *Policy) WantedBaselines(
 ) ([]Want, BaselineState) {
 	j := newJudge(p, history, bodies)
 	state := BaselinesSettled
-	if !history.Session.Pinned || len(j.ledger.unallowed()) > 0 {
+	if !history.Session.Pinned {
 		return nil, state
 	}
 	var wanted wants

@@ -8,6 +8,7 @@ import (
 	"net/http/httptrace"
 	"net/textproto"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"onlooker/internal/evidence"
@@ -61,21 +62,40 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, scheme, host str
 	if !evidence.IsSafe(r.Method) {
 		p.Recorder.Sync()
 	}
-	x.send(scheme, host, target)
+	x.send(request, scheme, host, target)
 }
 
 // answerGrace is how long a write outlives its client. A page that saves and navigates at once cancels
 // the request, and without the answer nobody could say whether it was stored.
 const answerGrace = time.Second
 
+// outlive calls cancel once the client has gone and the wait for the server's answer is over, unless ctx ends first.
+func (x *exchange) outlive(ctx context.Context, request *evidence.Request, cancel context.CancelCauseFunc) (stop func() bool) {
+	return context.AfterFunc(x.r.Context(), func() {
+		var patience time.Duration
+		if x.Patience != nil {
+			patience = x.Patience(request)
+		}
+		if !evidence.IsSafe(request.Method) {
+			patience = max(patience, answerGrace)
+		}
+		select {
+		case <-time.After(patience):
+			cancel(nil)
+		case <-ctx.Done():
+		}
+	})
+}
+
 // send passes the request to the server, and its response to the client.
-func (x *exchange) send(scheme, host, target string) {
-	ctx, trace := x.r.Context(), &httptrace.ClientTrace{Got1xxResponse: x.inform}
-	if !evidence.IsSafe(x.r.Method) {
-		var cancel context.CancelCauseFunc
-		ctx, cancel = context.WithCancelCause(x.ctx)
-		defer cancel(nil)
-		defer context.AfterFunc(x.r.Context(), func() { time.AfterFunc(answerGrace, func() { cancel(nil) }) })()
+func (x *exchange) send(request *evidence.Request, scheme, host, target string) {
+	ctx, cancel := context.WithCancelCause(x.ctx)
+	defer cancel(nil)
+	defer x.outlive(ctx, request, cancel)()
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	trace, isSafe := &httptrace.ClientTrace{Got1xxResponse: x.inform}, evidence.IsSafe(x.r.Method)
+	if !isSafe {
 		refuseSecondAttempt(trace, cancel)
 	}
 	out := x.outbound(scheme, host, target).WithContext(httptrace.WithClientTrace(ctx, trace))
@@ -97,10 +117,13 @@ func (x *exchange) send(scheme, host, target string) {
 		cancelled := x.r.Context().Err() != nil
 		x.upload.drain()
 		// The client gets an error page, because Chromium sends a POST again if the connection just drops.
-		x.fail(status, evidence.End{Error: err.Error(), Cancelled: cancelled})
+		x.fail(status, evidence.End{Error: err.Error(), Cancelled: cancelled, Unsent: !connected.Load()})
 		return
 	}
 	defer response.Body.Close()
+	if isSafe { // its answer has come, and nobody needs the rest of an abandoned body
+		defer context.AfterFunc(x.r.Context(), func() { cancel(nil) })()
+	}
 	x.respond(response)
 }
 

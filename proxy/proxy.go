@@ -39,6 +39,9 @@ type Options struct {
 	Upstream *Upstream
 	Recorder Recorder
 	Gate     Gate
+	// Patience, if set, is asked when a client gives a request up, and says how much longer to wait for the
+	// server's answer. A write is always waited for a second. Close does not wait.
+	Patience func(*Request) time.Duration
 	// Amend, if set, may change a request after it has been recorded.
 	Amend func(*http.Request)
 }

@@ -130,6 +130,20 @@ func (x *Exchange) Type() string {
 	return ""
 }
 
+// IsAssetOrStream reports whether the browser asked for a script, an image or the like, or to open a stream.
+func (x *Exchange) IsAssetOrStream() bool {
+	switch x.Type() {
+	case "script", "stylesheet", "image", "font", "media", "manifest", "texttrack", "websocket", "eventsource":
+		return true
+	}
+	for _, prefix := range []string{"image/", "text/css", "text/event-stream"} {
+		if strings.HasPrefix(x.Request.Header.Get("Accept"), prefix) {
+			return true
+		}
+	}
+	return false
+}
+
 // Failure says why the exchange broke down, for the proxy or for the page. Cancelling is no failure.
 func (x *Exchange) Failure() string {
 	for _, account := range []*Exchange{x, x.Page} {

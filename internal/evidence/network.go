@@ -65,6 +65,8 @@ type End struct {
 	Cancelled bool   `json:"cancelled,omitzero"`
 	// Refused means that a guard stopped the request, so the server never saw it.
 	Refused bool `json:"refused,omitzero"`
+	// Unsent means that the proxy got no connection to the server, which therefore never saw the request.
+	Unsent bool `json:"unsent,omitzero"`
 }
 
 // The directions of a message, as the page would put it.

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"strings"
 	"time"
 
 	"onlooker/internal/webtext"
@@ -54,6 +55,15 @@ type Read struct {
 	URL   string `json:"url"`
 	// Credentials is a tag for the credentials sent, and empty if there were none.
 	Credentials string `json:"credentials,omitempty"`
+	// Held names the browser's cookies and headers that were at hand for the read, as HeldCookie and HeldHeader
+	// spell them. Unsure names the headers for which the page had sent several values.
+	Held   []string `json:"held,omitempty"`
+	Unsure []string `json:"unsure,omitempty"`
+	// ByAuth means that the credentials were those of the policy's [auth].
+	ByAuth bool `json:"by_auth,omitzero"`
+	// Began is the number of the last record before the judging that sent the read began to read.
+	Began uint64    `json:"began,omitzero"`
+	Sent  time.Time `json:"sent,omitzero"`
 
 	Status int            `json:"status,omitzero"`
 	Header webtext.Header `json:"header,omitempty"`
@@ -62,6 +72,12 @@ type Read struct {
 	// Landed is where a rendered page ended up. Its Body is then a JSON array of Node.
 	Landed string `json:"landed,omitempty"`
 }
+
+// HeldCookie is a cookie's name in Read.Held.
+func HeldCookie(name string) string { return "cookie " + name }
+
+// HeldHeader is a header's name in Read.Held.
+func HeldHeader(name string) string { return "header " + strings.ToLower(name) }
 
 // Reach is a kind of evidence that a gap may hide.
 type Reach string

@@ -34,6 +34,11 @@ func (r *Redactor) Record(rec *evidence.Record) {
 		r.header(rec.Read.Header)
 		r.Body(rec.Read.Body, false)
 		r.texts(&rec.Read.Error)
+		for _, names := range [][]string{rec.Read.Held, rec.Read.Unsure} {
+			for i := range names {
+				r.texts(&names[i])
+			}
+		}
 	case rec.Question != nil:
 		r.urls(&rec.Question.URL)
 		r.Body(rec.Question.Body, true)

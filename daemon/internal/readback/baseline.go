@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"onlooker/daemon/internal/recorder"
@@ -16,18 +15,21 @@ import (
 
 // baselines is the state of a session's baselines.
 type baselines struct {
-	// mu is held while the session opens and while baselines are read. Writes wait for it, which is what holds them back.
+	// mu is held while the session opens and while baselines are read. Requests wait for it, which is what holds them back.
 	mu    sync.Mutex
 	first uint64 // the number of the session's first record
 	state policy.BaselineState
 	// tags are those of the credentials that each URL was last read with. It is nil until baselines have been taken.
 	tags map[string]string
+	// rereads counts the readings that GETs have set off since the last write, and sawWrite is set once there was one.
+	rereads  int
+	sawWrite bool
 
 	used sync.Map // the credentials behind each tag, for a control read
 }
 
 // Begin calls open, which records the session's start and returns the number of its first record.
-// If the policy is pinned before the work, it then takes the baselines. Writes are held back throughout.
+// If the policy is pinned before the work, it then takes the baselines. Requests are held back throughout.
 func (s *Sender) Begin(ctx context.Context, pinned bool, open func() (first uint64)) {
 	b := &s.baselines
 	b.mu.Lock()
@@ -52,14 +54,7 @@ func (s *Sender) ViewAfterBaselines() *recorder.View {
 	return s.Recorder.View(s.baselines.first)
 }
 
-// TakeBaselines sends the baseline reads that the policy still wants.
-func (s *Sender) TakeBaselines(ctx context.Context) {
-	s.baselines.mu.Lock()
-	defer s.baselines.mu.Unlock()
-	s.takeBaselines(ctx)
-}
-
-// takeBaselines is TakeBaselines for a caller that holds the lock.
+// takeBaselines sends the baseline reads that the policy still wants. The caller holds the lock.
 func (s *Sender) takeBaselines(ctx context.Context) {
 	b := &s.baselines
 	if s.Policy == nil || b.tags != nil && b.state == policy.BaselinesSettled {
@@ -73,6 +68,9 @@ func (s *Sender) takeBaselines(ctx context.Context) {
 	if b.tags == nil {
 		b.tags = map[string]string{}
 	}
+	for url := range b.tags {
+		b.tags[url] = tagFor(url)
+	}
 	for ctx.Err() == nil {
 		history, err := s.restateBaselines(v)
 		if err != nil {
@@ -85,29 +83,56 @@ func (s *Sender) takeBaselines(ctx context.Context) {
 				b.tags[want.URL] = tagFor(want.URL)
 			}
 		}
-		if len(wants) == 0 || !s.sendAll(ctx, wants) {
+		if len(wants) == 0 || !s.sendAll(ctx, wants, began) {
 			return
 		}
 	}
 }
 
-// HoldForBaselines holds a write, or a socket that could carry one, while the baselines are read again.
+// maxRereads bounds the readings that GETs set off in a row. Some servers change their cookie with every answer.
+const maxRereads = 3
+
+// HoldForBaselines holds a request while the baselines are read again, if that is due.
+// Any method can change the record, so only assets pass freely.
 func (s *Sender) HoldForBaselines(request *evidence.Request) {
-	mayChange := !evidence.IsSafe(request.Method) || strings.EqualFold(request.Header.Get("Upgrade"), "websocket")
-	if s.Policy == nil || !mayChange || !slices.Contains(s.Policy.Origins(), webtext.ParseURL(request.URL).Origin) {
+	x := &evidence.Exchange{Request: request, URL: webtext.ParseURL(request.URL)}
+	isWrite := !evidence.IsSafe(request.Method) || x.Type() == "websocket"
+	mayChange := isWrite || !x.IsAssetOrStream()
+	if s.Policy == nil || !mayChange || !slices.Contains(s.Policy.Origins(), x.URL.Origin) {
 		return
 	}
 	b := &s.baselines
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	due := b.state == policy.BaselinesMissing
-	for url, was := range b.tags {
-		_, tag, _ := s.Credentials.For(url)
-		due = due || tag != was
+	if b.state == policy.BaselinesSettled {
+		return
+	}
+	isMissing, changed := b.state == policy.BaselinesMissing, s.credentialsChanged()
+	// A sign-in may leave the cookie as it was, and change only what it stands for.
+	mayBeSignedIn := changed || isMissing && b.sawWrite
+	var due bool
+	switch {
+	case isWrite:
+		due, b.rereads, b.sawWrite = isMissing || changed, 0, true
+	case isMissing && changed:
+		due = true
+	case mayBeSignedIn && b.rereads < maxRereads:
+		due = true
+		b.rereads++
 	}
 	if due {
-		s.takeBaselines(s.Lifetime) // later writes rely on this, even if the page gives this one up
+		s.takeBaselines(s.Lifetime) // later requests rely on this, even if the page gives this one up
 	}
+}
+
+// credentialsChanged reports whether some baseline would now be read with other credentials than it was.
+func (s *Sender) credentialsChanged() bool {
+	for url, was := range s.baselines.tags {
+		if _, tag, _ := s.Credentials.For(url); tag != was {
+			return true
+		}
+	}
+	return false
 }
 
 // restateBaselines redacts the baselines again. A secret recognised since would otherwise be a tag in

@@ -69,7 +69,7 @@ func (s *Sender) sendRounds(ctx context.Context, v *recorder.View, retries bool,
 			wait.For(ctx, delay)
 			delay = min(2*delay, slowestRetry)
 		}
-		if !s.sendAll(ctx, wants) {
+		if !s.sendAll(ctx, wants, began) {
 			break
 		}
 	}

@@ -22,13 +22,13 @@ import (
 const Timeout = 15 * time.Second
 
 // sendAll sends reads, and reports whether anything was recorded. If not, the policy would want them for ever.
-func (s *Sender) sendAll(ctx context.Context, wants []policy.Want) bool {
+func (s *Sender) sendAll(ctx context.Context, wants []policy.Want, began uint64) bool {
 	const atOnce = 4
 	before := s.Recorder.Journal.Last()
 	for batch := range slices.Chunk(wants, atOnce) {
 		var wg sync.WaitGroup
 		for _, want := range batch {
-			wg.Go(func() { s.send(ctx, want) })
+			wg.Go(func() { s.send(ctx, want, began) })
 		}
 		wg.Wait()
 	}
@@ -36,8 +36,9 @@ func (s *Sender) sendAll(ctx context.Context, wants []policy.Want) bool {
 }
 
 // send sends one read and records its answer or its error.
-func (s *Sender) send(ctx context.Context, want policy.Want) {
+func (s *Sender) send(ctx context.Context, want policy.Want, began uint64) {
 	read := &evidence.Read{Of: want.Of, Step: want.Step, Purpose: want.Purpose, URL: want.URL, After: s.Recorder.Journal.Last()}
+	read.Began, read.Sent = began, s.Recorder.Journal.Now()
 	with, tag, err := s.Credentials.For(want.URL)
 	switch want.Purpose {
 	case evidence.ForBaseline:
@@ -47,7 +48,8 @@ func (s *Sender) send(ctx context.Context, want policy.Want) {
 		with, _ = earlier.(signin.Credentials)
 		tag = want.Credentials
 	}
-	read.Credentials = tag
+	read.Credentials, read.ByAuth = tag, with.ByAuth
+	read.Held, read.Unsure = slices.Clone(with.Held), slices.Clone(with.Unsure)
 	address, revealed := s.Recorder.Redactor.Reveal(want.URL, url.QueryEscape)
 	if !revealed {
 		err = errors.New("its address holds a secret that is no longer known")
@@ -75,6 +77,7 @@ func (s *Sender) get(ctx context.Context, address, accept string, with signin.Cr
 	}
 	request.Header = http.Header{"Accept": {accept}, "User-Agent": {s.UserAgent},
 		"Cache-Control": {"no-cache, no-store"}, "Pragma": {"no-cache"}}
+	maps.Copy(request.Header, with.Page)
 	maps.Copy(request.Header, with.Traits)
 	maps.Copy(request.Header, with.Secret)
 	response, err := s.Transport.RoundTrip(request)

@@ -1,8 +1,8 @@
 package signin
 
 import (
+	"math"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -28,15 +28,16 @@ type held struct {
 	cookies []cookie
 	// tokens sign a request in by themselves. A session may also be bound to the traits of its browser.
 	tokens, traits http.Header
+	calls          calls
 	storage        witness.Storage
 }
 
-type cookie struct{ name, value, path string }
+type cookie struct {
+	name, value, path string
+	expires           time.Time // zero if not known
+}
 
-var (
-	tokenHeader = regexp.MustCompile(`(?i)^authorization$|-(api-?key|(auth|access|session)-?token)$|^api-?key$`)
-	traits      = []string{"User-Agent", "Accept-Language", "Accept-Encoding"}
-)
+var traits = []string{"User-Agent", "Accept-Language", "Accept-Encoding"}
 
 func (r *Keyring) of(origin string) *held {
 	if r.origins == nil || r.origins[origin] == nil && len(r.origins) >= maxOrigins {
@@ -55,21 +56,18 @@ func (r *Keyring) NoteRequest(request *evidence.Request) {
 	defer r.mu.Unlock()
 	h := r.of(u.Origin)
 	r.requests[request.ID] = u
+	h.calls.note(&evidence.Exchange{Request: request, URL: u}, h.tokens)
+	isNavigation := request.Header.Get("Upgrade-Insecure-Requests") != ""
 	for _, f := range request.Header {
-		switch {
-		case slices.Contains(traits, f.Name):
-			// A media request asks for another encoding than the page did.
-			if h.traits.Get(f.Name) == "" || request.Header.Get("Upgrade-Insecure-Requests") != "" {
-				h.traits.Set(f.Name, f.Raw())
-			}
-		case (strings.HasPrefix(f.Name, "A") || strings.HasPrefix(f.Name, "X")) && tokenHeader.MatchString(f.Name):
-			h.tokens.Set(f.Name, f.Raw())
+		// A media request asks for another encoding than the page did.
+		if slices.Contains(traits, f.Name) && (h.traits.Get(f.Name) == "" || isNavigation) {
+			h.traits.Set(f.Name, f.Raw())
 		}
 	}
 	for _, sent := range request.Header.Cookies() {
 		applies := func(known cookie) bool { return known.name == sent.Name && pathMatches(u.Path, known.path) }
 		if !slices.ContainsFunc(h.cookies, func(known cookie) bool { return applies(known) && known.value == sent.Value }) {
-			h.cookies = append(slices.DeleteFunc(h.cookies, applies), cookie{sent.Name, sent.Value, "/"})
+			h.cookies = append(slices.DeleteFunc(h.cookies, applies), cookie{name: sent.Name, value: sent.Value, path: "/"})
 		}
 	}
 }
@@ -91,7 +89,7 @@ func (r *Keyring) NoteResponse(id string, header webtext.Header) {
 		if err != nil {
 			continue
 		}
-		set := cookie{strings.TrimSpace(name), strings.TrimSpace(value), parsed.Path}
+		set := cookie{strings.TrimSpace(name), strings.TrimSpace(value), parsed.Path, expiry(parsed)}
 		if !strings.HasPrefix(set.path, "/") {
 			set.path = u.Path[:max(strings.LastIndexByte(u.Path, '/'), 1)]
 		}
@@ -99,7 +97,7 @@ func (r *Keyring) NoteResponse(id string, header webtext.Header) {
 		h.cookies = slices.DeleteFunc(h.cookies, func(old cookie) bool {
 			return old.name == set.name && (old.path == set.path || old.path == "/")
 		})
-		if !expired(parsed) {
+		if !set.hasExpired() {
 			h.cookies = append(h.cookies, set)
 		}
 	}
@@ -113,7 +111,7 @@ func (r *Keyring) NoteJar(origin string, jar []witness.Cookie) {
 	var cookies []cookie
 	for _, k := range jar {
 		if domainMatches(u.Host, k.Domain) && (!k.Secure || secureOrigin) {
-			cookies = append(cookies, cookie{k.Name, k.Value, k.Path})
+			cookies = append(cookies, cookie{name: k.Name, value: k.Value, path: k.Path})
 		}
 	}
 	r.mu.Lock()
@@ -143,13 +141,15 @@ func domainMatches(host, domain string) bool {
 	return domain == host || domain == "["+host+"]"
 }
 
-// expired reports whether a Set-Cookie deletes its cookie. Max-Age overrides Expires.
-func expired(set *http.Cookie) bool {
+// expiry is when a Set-Cookie ends its cookie, or zero. Max-Age overrides Expires.
+func expiry(set *http.Cookie) time.Time {
 	if set.MaxAge != 0 {
-		return set.MaxAge < 0
+		return time.Now().Add(time.Duration(min(set.MaxAge, math.MaxInt32)) * time.Second)
 	}
-	return !set.Expires.IsZero() && !set.Expires.After(time.Now())
+	return set.Expires
 }
+
+func (k cookie) hasExpired() bool { return !k.expires.IsZero() && !k.expires.After(time.Now()) }
 
 // For returns what the browser would send to a URL.
 func (r *Keyring) For(url string) Credentials {
@@ -158,16 +158,24 @@ func (r *Keyring) For(url string) Credentials {
 	defer r.mu.Unlock()
 	h := r.of(u.Origin)
 	s := Credentials{Secret: h.tokens.Clone()}
-	cookies := slices.Clone(h.cookies)
+	s.Page, s.Unsure = h.calls.headersFor(u.Path)
+	for _, header := range []http.Header{s.Secret, s.Page} {
+		for name := range header {
+			s.Held = append(s.Held, evidence.HeldHeader(name))
+		}
+	}
+	cookies := slices.DeleteFunc(slices.Clone(h.cookies), cookie.hasExpired)
 	slices.SortStableFunc(cookies, func(a, b cookie) int { return len(b.path) - len(a.path) })
 	var pairs []string
 	for _, k := range cookies {
+		s.Held = append(s.Held, evidence.HeldCookie(k.name))
 		if pathMatches(u.Path, k.path) {
 			pairs = append(pairs, k.name+"="+k.value)
 		}
 		s.Identity.Cookies = append(s.Identity.Cookies, witness.Cookie{Name: k.name, Value: k.value, URL: u.Origin, Path: k.path,
 			Secure: strings.HasPrefix(k.name, "__Secure-") || strings.HasPrefix(k.name, "__Host-")})
 	}
+	slices.Sort(s.Held)
 	if pairs != nil {
 		s.Secret.Set("Cookie", strings.Join(pairs, "; "))
 	}

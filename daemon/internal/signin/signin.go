@@ -18,6 +18,11 @@ import (
 type Credentials struct {
 	// Secret has the cookies and tokens. Traits has the headers that a server may bind them to, such as User-Agent.
 	Secret, Traits http.Header
+	// Page has the other headers that the page's scripts send to that API, such as a tenant or a version.
+	Page http.Header
+	// Held, Unsure and ByAuth are as in evidence.Read.
+	Held, Unsure []string
+	ByAuth       bool
 	// Identity is for a rendered read.
 	Identity witness.Identity
 }
@@ -29,6 +34,11 @@ func (c Credentials) fingerprint() string {
 		parts := strings.Split(f.Value, "; ")
 		slices.Sort(parts)
 		lines = append(lines, f.Name+"="+strings.Join(parts, ";"))
+	}
+	for _, f := range webtext.NewHeader(c.Page) {
+		if webtext.RoleOf(f.Name).NamesCaller() {
+			lines = append(lines, f.Name+"="+f.Value)
+		}
 	}
 	return strings.Join(lines, ",")
 }
@@ -74,9 +84,9 @@ func (s *Source) UseEnv(p *policy.Policy, env map[string]string) {
 // The tag is empty if there are none.
 func (s *Source) For(url string) (with Credentials, tag string, err error) {
 	auth := s.auth.Load()
-	with = Credentials{Secret: auth.header}
-	if auth.header == nil {
-		with = s.keyring.For(url)
+	with = s.keyring.For(url)
+	if auth.header != nil {
+		with = Credentials{Secret: auth.header, ByAuth: true}
 	}
 	if fingerprint := with.fingerprint(); fingerprint != "" {
 		tag = s.redactor.Tag(fingerprint)

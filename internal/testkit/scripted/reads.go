@@ -50,27 +50,29 @@ func (r *Run) ReadBack() int {
 func (r *Run) satisfy(wanted func(*evidence.History, evidence.Bodies) []policy.Want) {
 	r.t.Helper()
 	const mostRounds = 300
+	began := r.last()
 	for range mostRounds {
 		wants := wanted(r.History())
 		if len(wants) == 0 {
 			return
 		}
 		for _, want := range wants {
-			r.read(want)
+			r.read(want, began)
 		}
 	}
 	r.t.Fatalf("the policy still wants reads after %d rounds", mostRounds)
 }
 
-func (r *Run) read(want policy.Want) {
+func (r *Run) read(want policy.Want, began uint64) {
 	read := &evidence.Read{Of: want.Of, Step: want.Step, Purpose: want.Purpose, After: r.last(), URL: want.URL}
-	read.Credentials = r.Credentials
+	read.Credentials, read.Held, read.Began = r.Credentials, r.Held, began
 	if want.Purpose == evidence.ForControl {
 		read.Credentials = want.Credentials
 	}
 	if want.Retry {
 		r.now = r.now.Add(time.Second)
 	}
+	read.Sent = r.now
 	reply := Reply{Status: http.StatusNotFound}
 	if answer := r.servers[want.URL]; answer != nil {
 		reply = answer(read.Credentials)

@@ -36,6 +36,8 @@ type Run struct {
 	Records []evidence.Record
 	// Credentials is the tag that reads are sent with; empty means none.
 	Credentials string
+	// Held names the cookies and headers behind that tag, as evidence.Read.Held does. It may be left out.
+	Held []string
 
 	t       T
 	now     time.Time

@@ -1,0 +1,126 @@
+package policy
+
+import (
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+
+	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
+	"onlooker/policy/internal/match"
+	"onlooker/policy/internal/reading"
+)
+
+const lostHint = "Judge before the browser signs out or onlooker restarts, or give credentials and headers in [auth]."
+
+// isBrowsersView requires that a read was signed in as the browser had been. If it was not, it may be a
+// visitor's view, which proves only what it positively shows.
+func (r *readbackRule) isBrowsersView(j *judge, got *reading.Reading, asked []*match.Field) *doubt {
+	lost := r.lostCredential(j, got)
+	if lost == "" || isForVerdict(got) && r.showsWhatIsAsked(j, got, asked) {
+		return nil
+	}
+	return unsettled("the answer may not be what the browser's user would see, because "+lost, lostHint)
+}
+
+// showsWhatIsAsked reports whether a reading has all that the check wants, and the check rests on nothing being absent.
+func (r *readbackRule) showsWhatIsAsked(j *judge, got *reading.Reading, asked []*match.Field) bool {
+	question := reading.Question{Fields: asked, Whole: r.unchanged, List: r.list}
+	restsOnAbsence := r.wantsRemoval || slices.ContainsFunc(asked, fitsAbsence) || got.MayBeEmptyList(question)
+	if restsOnAbsence || got.Status()/100 != 2 || !match.Test(asked, got).IsYes() {
+		return false
+	}
+	return !r.needsBaseline() || !r.compareWithBaseline(j, got).answer.IsNo()
+}
+
+func fitsAbsence(f *match.Field) bool { return !isStatus(f) && f.Matcher.FitsAbsence() }
+
+// lostCredential says what a reading lacked that the browser had used before it, or "".
+func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
+	read := got.First().Read
+	if read.ByAuth {
+		return ""
+	}
+	var before []*evidence.Exchange
+	for _, x := range j.log.Exchanges {
+		if x.Sent <= read.After && x.URL.Origin == r.origin() && x.ToServer() {
+			before = append(before, x)
+		}
+	}
+	if x := lastSignOut(before); x != nil {
+		return "the browser was signed out at " + r.app.ExchangeLine(x)
+	}
+	if len(read.Unsure) > 0 {
+		return "the page sent several values of " + read.Unsure[0]
+	}
+	if read.Credentials != "" && read.Held == nil {
+		return "" // version 1 did not record which they were
+	}
+	for _, name := range credentialsUsed(before, j.log.ByVersion1) {
+		if !slices.Contains(read.Held, name) {
+			return "it was read without the browser's " + name
+		}
+	}
+	return ""
+}
+
+var (
+	signOutAddress = regexp.MustCompile(`(?i)(^|[/=_.-])(log|sign)[-_]?(out|off)($|[/?&.])`)
+	signInAddress  = regexp.MustCompile(`(?i)(log|sign)[-_]?(in|on)|callback|/(auth\w*|tokens?|sessions?)($|[/?])`)
+	sessionPath    = regexp.MustCompile(`(?i)/(sessions?|tokens?)(/current)?/?$`)
+	// passingCookie matches cookies that are meant to go: messages, the steps of a sign-in, and analytics.
+	passingCookie = regexp.MustCompile(
+		`(?i)flash|message|notice|toast|alert|state|nonce|pkce|verifier|redirect|return|next|[cx]srf|test|^_(g[ai]|hj|fb|pk)`)
+)
+
+// lastSignOut returns the request at which the browser's sign-in ended, unless another began after it.
+// A server may end a session and leave its cookie or token in place.
+func lastSignOut(exchanges []*evidence.Exchange) (out *evidence.Exchange) {
+	for _, x := range exchanges {
+		isWrite, wasRefused := !evidence.IsSafe(x.Request.Method), x.Status() >= http.StatusBadRequest
+		endsSession := x.Request.Method == http.MethodDelete && sessionPath.MatchString(x.URL.Path)
+		switch {
+		case wasRefused, x.IsAssetOrStream():
+		case endsSession, signOutAddress.MatchString(x.URL.Target()):
+			out = x
+		case out == nil, x.Response == nil:
+		case signInAddress.MatchString(x.URL.Target()) && (isWrite || x.Status()/100 == 3 && setsCookie(x)):
+			out = nil
+		case isWrite && x.Status()/100 == 3 && setsCookie(x): // a sign-in form that posts to its own page
+			out = nil
+		}
+	}
+	return out
+}
+
+func setsCookie(x *evidence.Exchange) bool {
+	return x.Response != nil && x.Response.Header.Get("Set-Cookie") != ""
+}
+
+// credentialsUsed names the cookies and headers with which the browser said who it was, as Read.Held does.
+// Version 1 sent no header of the page's but its tokens.
+func credentialsUsed(exchanges []*evidence.Exchange, byVersion1 bool) []string {
+	used := map[string]bool{}
+	for _, x := range exchanges {
+		for _, cookie := range x.Request.Header.Cookies() {
+			name := evidence.HeldCookie(cookie.Name)
+			isClearedAtFirstUse := !used[name] && x.Request.Method == http.MethodGet && resets(x, cookie.Name)
+			if !passingCookie.MatchString(cookie.Name) && !isClearedAtFirstUse {
+				used[name] = true
+			}
+		}
+		for _, f := range x.Request.Header {
+			if !byVersion1 && webtext.RoleOf(f.Name).NamesCaller() {
+				used[evidence.HeldHeader(f.Name)] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(used))
+}
+
+// resets reports whether a response sets a cookie anew or clears it.
+func resets(x *evidence.Exchange, name string) bool {
+	isIt := func(set webtext.Pair) bool { return set.Name == name }
+	return x.Response != nil && slices.ContainsFunc(x.Response.Header.SetCookies(), isIt)
+}
