@@ -39,6 +39,9 @@ func fitsAbsence(f *match.Field) bool { return !isStatus(f) && f.Matcher.FitsAbs
 // lostCredential says what a reading lacked that the browser had used before it, or "".
 func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 	read := got.First().Read
+	if len(read.Unsure) > 0 {
+		return "the page sent several values of the " + read.Unsure[0]
+	}
 	if read.ByAuth {
 		return ""
 	}
@@ -50,9 +53,6 @@ func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 	}
 	if x := lastSignOut(before); x != nil {
 		return "the browser was signed out at " + r.app.ExchangeLine(x)
-	}
-	if len(read.Unsure) > 0 {
-		return "the page sent several values of " + read.Unsure[0]
 	}
 	if read.Credentials != "" && read.Held == nil {
 		return "" // version 1 did not record which they were

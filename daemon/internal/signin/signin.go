@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"onlooker/internal/evidence"
 	"onlooker/internal/redact"
 	"onlooker/internal/webtext"
 	"onlooker/policy"
@@ -86,10 +87,16 @@ func (s *Source) For(url string) (with Credentials, tag string, err error) {
 	auth := s.auth.Load()
 	with = s.keyring.For(url)
 	if auth.header != nil {
-		with = Credentials{Secret: auth.header, ByAuth: true}
+		with = Credentials{Secret: auth.header, Page: with.Page, Unsure: with.Unsure, ByAuth: true}
+		with.Unsure = slices.DeleteFunc(with.Unsure, func(name string) bool { return setsHeader(auth.header, name) })
 	}
 	if fingerprint := with.fingerprint(); fingerprint != "" {
 		tag = s.redactor.Tag(fingerprint)
 	}
 	return with, tag, auth.err
+}
+
+// setsHeader reports whether a header has a field that is named as in evidence.Read.Held.
+func setsHeader(header http.Header, held string) bool {
+	return slices.ContainsFunc(webtext.NewHeader(header), func(f webtext.Field) bool { return evidence.HeldHeader(f.Name) == held })
 }
