@@ -46,7 +46,7 @@ func findActs(j *judge) []act {
 			continue
 		}
 		a := act{Exchange: x, isWrite: j.ledger.mayWrite(x)}
-		if !a.isWrite && !isGetThatMayAct(j, x) {
+		if !a.isWrite && !isGetThatMayAct(j, j.log.OperationOf(x)) {
 			continue
 		}
 		a.isBackground = !a.isWrite || j.ledger.isAllowed(x).IsYes()
@@ -61,12 +61,14 @@ func findActs(j *judge) []act {
 var failedToConnect = regexp.MustCompile(`^net::ERR_(CONNECTION_REFUSED|NAME_NOT_RESOLVED|CERT_)|^dial tcp`)
 
 func neverArrived(x *evidence.Exchange) bool {
-	return x.Response == nil && x.End != nil && (x.End.Unsent || failedToConnect.MatchString(x.End.Error))
+	return endedUnanswered(x) && (x.End.Unsent || failedToConnect.MatchString(x.End.Error))
 }
 
+func endedUnanswered(x *evidence.Exchange) bool { return x.Response == nil && x.End != nil }
+
 // isGetThatMayAct leaves out assets, streams and what the policy lists in reads.
-func isGetThatMayAct(j *judge, x *evidence.Exchange) bool {
-	return x.Request.Method == http.MethodGet && !x.IsAssetOrStream() && !j.fitsAny(j.readOnly, x).IsYes()
+func isGetThatMayAct(j *judge, op *traffic.Operation) bool {
+	return op.Request.Method == http.MethodGet && !op.IsAssetOrStream() && !j.fitsAny(j.readOnly, op.Whole()).IsYes()
 }
 
 // longPolls recognises requests that a server holds until it has news. It must be shown them in order.
@@ -78,7 +80,7 @@ type longPolls struct {
 var (
 	pollEndpoint = regexp.MustCompile(`(?i)^(long[-_]?)?poll(ing)?$`)
 	pollQuery    = regexp.MustCompile(`(?i)(^|&)(transport|feed)=(long[-_]?)?poll(ing)?(&|$)`)
-	cursorName   = regexp.MustCompile(`(?i)^(_|t|ts|time(stamp)?|since.*|after|last.*|cursor|ack|seq.*|version|index|wait|timeout)$`)
+	cursorName   = regexp.MustCompile(`(?i)^(_|t|ts|time.*|since.*|after|last.*|cursor|ack|seq.*|version|wait)$`)
 )
 
 // include reports whether a request is named as a poll, or asks again what was answered a moment ago.
@@ -148,9 +150,9 @@ func (p *Policy) AwaitsAnswers(history *evidence.History, bodies evidence.Bodies
 
 // NeedsAnswer reports whether judging would wait for the answer to a request, even if the page has given it up.
 func (p *Policy) NeedsAnswer(request *evidence.Request) bool {
-	x, log := traffic.Unsent(request, &evidence.Body{})
-	if !p.app.IsNear(x.URL) {
+	op := traffic.Held(request, func() *evidence.Body { return &evidence.Body{} })
+	if !p.app.IsNear(op.URL) {
 		return false
 	}
-	return !evidence.IsSafe(request.Method) || p.readsBack() && isGetThatMayAct(newJudge(p, log.History, log.Bodies), x)
+	return !evidence.IsSafe(request.Method) || p.readsBack() && isGetThatMayAct(newJudge(p, evidence.Join(nil), evidence.BodyMap{}), op)
 }

@@ -27,7 +27,8 @@ func (r *readbackRule) work(j *judge) []write {
 // isSameServer takes all the names of loopback for one.
 func isSameServer(a, b webtext.URL) bool {
 	port := func(u webtext.URL) string { return u.Origin[strings.LastIndexAny(u.Origin, ":]")+1:] }
-	return a.Origin == b.Origin || webtext.IsLoopback(a.Host) && webtext.IsLoopback(b.Host) && port(a) == port(b)
+	bothLoopback := webtext.IsLoopback(a.Host) && webtext.IsLoopback(b.Host)
+	return a.Origin == b.Origin || bothLoopback && port(a) == port(b)
 }
 
 // earlyReading is one that came before every write known to be outside [writes].allow.
@@ -80,7 +81,8 @@ func (r *readbackRule) baseline(j *judge) baseline {
 		return b
 	}
 	if x := r.getThatMayPrecede(j, b.reading); x != nil {
-		b.stands = logic.Unsettled("there is no baseline: " + r.app.RequestLine(x) + " came first, and may have changed the record")
+		why := r.app.RequestLine(x) + " came first, and may have changed the record"
+		b.stands = logic.Unsettled("there is no baseline: " + why)
 	}
 	return b
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"regexp"
@@ -51,8 +52,9 @@ func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 			before = append(before, x)
 		}
 	}
-	if x := lastSignOut(before); x != nil {
-		return "the browser was signed out at " + r.app.ExchangeLine(x)
+	out := cmp.Or(lastSignOut(before), lastExpiry(before))
+	if out != nil {
+		return "the browser was signed out at " + r.app.ExchangeLine(out)
 	}
 	if read.Credentials != "" && read.Held == nil {
 		return "" // version 1 did not record which they were
@@ -68,6 +70,7 @@ func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 var (
 	signOutAddress = regexp.MustCompile(`(?i)(^|[/=_.-])(log|sign)[-_]?(out|off)($|[/?&.])`)
 	signInAddress  = regexp.MustCompile(`(?i)(log|sign)[-_]?(in|on)|callback|/(auth\w*|tokens?|sessions?)($|[/?])`)
+	signInPage     = regexp.MustCompile(`(?i)(log|sign)[-_]?in(\.\w+)?/?$`)
 	sessionPath    = regexp.MustCompile(`(?i)/(sessions?|tokens?)(/current)?/?$`)
 	// passingCookie matches cookies that are meant to go: messages, the steps of a sign-in, and analytics.
 	passingCookie = regexp.MustCompile(
@@ -80,18 +83,40 @@ func lastSignOut(exchanges []*evidence.Exchange) (out *evidence.Exchange) {
 	for _, x := range exchanges {
 		isWrite, wasRefused := !evidence.IsSafe(x.Request.Method), x.Status() >= http.StatusBadRequest
 		endsSession := x.Request.Method == http.MethodDelete && sessionPath.MatchString(x.URL.Path)
+		redirectsWithCookie := x.Status()/100 == 3 && setsCookie(x)
 		switch {
 		case wasRefused, x.IsAssetOrStream():
 		case endsSession, signOutAddress.MatchString(x.URL.Target()):
 			out = x
 		case out == nil, x.Response == nil:
-		case signInAddress.MatchString(x.URL.Target()) && (isWrite || x.Status()/100 == 3 && setsCookie(x)):
+		case signInAddress.MatchString(x.URL.Target()) && (isWrite || redirectsWithCookie):
 			out = nil
-		case isWrite && x.Status()/100 == 3 && setsCookie(x): // a sign-in form that posts to its own page
+		case isWrite && redirectsWithCookie: // a sign-in form that posts to its own page
 			out = nil
 		}
 	}
 	return out
+}
+
+// lastExpiry returns a request whose credentials the server no longer took, unless it has taken some since.
+func lastExpiry(exchanges []*evidence.Exchange) (expired *evidence.Exchange) {
+	for _, x := range exchanges {
+		if x.Response == nil || x.IsAssetOrStream() {
+			continue
+		}
+		hadCredentials := x.Request.Header.Get("Cookie") != "" || x.Request.Header.Get("Authorization") != ""
+		sentToSignIn := signInPage.MatchString(webtext.ParseURL(x.Response.Header.Get("Location")).Path)
+		switch {
+		case x.Status() == http.StatusUnauthorized, sentToSignIn:
+			if hadCredentials {
+				expired = x
+			}
+		case expired == nil, x.Status() >= http.StatusBadRequest:
+		case !evidence.IsSafe(x.Request.Method), x.URL == expired.URL, x.Status()/100 == 3 && setsCookie(x):
+			expired = nil
+		}
+	}
+	return expired
 }
 
 func setsCookie(x *evidence.Exchange) bool {

@@ -57,7 +57,8 @@ func staleSign(read *evidence.Read, sinceChange time.Duration, serverChanged tim
 	}
 	hit, missed := cacheVerdict(read.Header)
 	age := read.Header.Get("Age")
-	if age == "" || age == "0" && missed && hit == "" {
+	isFirstHand := age == "0" && missed && hit == ""
+	if age == "" || isFirstHand {
 		return hit
 	}
 	seconds, err := strconv.ParseUint(age, 10, 31)

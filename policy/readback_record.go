@@ -55,7 +55,8 @@ func (r *readbackRule) wasAnswered(j *judge, got *reading.Reading, asked []*matc
 	answered := fmt.Sprintf("the read was answered %d", status)
 	switch {
 	case read.Error != "":
-		return unsettled("the read got no answer: "+phrase.Clip(read.Error, 2*phrase.Length), "Judge again when the application is up.")
+		why := "the read got no answer: " + phrase.Clip(read.Error, 2*phrase.Length)
+		return unsettled(why, "Judge again when the application is up.")
 	case lacksCredentials && (saysGone(status) || got.MayBeEmptyList(question)):
 		return unsettled("it found nothing, but was read without the credentials that the browser held", signInHint)
 	case len(got.Pages()) > 1 && status != http.StatusOK:

@@ -37,7 +37,7 @@ func (r *readbackRule) isLateEnough(j *judge, got *reading.Reading, _ []*match.F
 	}
 	after, acts := got.First().Read.After, r.actsBefore(j, got)
 	for i, a := range acts {
-		wasCutOff := a.Response == nil && a.End != nil && a.Ended <= after
+		wasCutOff := endedUnanswered(a.Exchange) && a.Ended <= after
 		switch {
 		case a.done() != 0 && a.done() <= after:
 		case !wasCutOff:
@@ -72,8 +72,8 @@ func (r *readbackRule) queuedWork(j *judge, got *reading.Reading) []queuedWork {
 	var queued []queuedWork
 	goesOn := []int{http.StatusAccepted, http.StatusBadGateway, http.StatusGatewayTimeout}
 	for _, a := range r.actsBefore(j, got) {
-		wasCutOff := a.End != nil && (a.Response == nil || a.isWrite && a.End.Error != "")
-		if wasCutOff || slices.Contains(goesOn, a.Status()) {
+		answerBrokeOff := a.isWrite && a.End != nil && a.End.Error != ""
+		if endedUnanswered(a.Exchange) || answerBrokeOff || slices.Contains(goesOn, a.Status()) {
 			record := cmp.Or(a.done(), a.Ended)
 			queued = append(queued, queuedWork{r.app.ExchangeLine(a.Exchange), record, r.within, r.within + queueHorizon})
 		}
@@ -101,7 +101,7 @@ func (r *readbackRule) outlastsQueuedWork(j *judge, got *reading.Reading, _ []*m
 			continue
 		}
 		if now.Sub(sentAt(readings[first].First())) < work.wait {
-			why := fmt.Sprintf("the server may still be working on %s, and the record was not watched for %s", work.what, work.wait)
+			why := fmt.Sprintf("the record was not watched for %s after %s, which may act late", work.wait, work.what)
 			return unsettled(why, "Judge again, and let the reads run their time.").citing(work.record).passing(work.wait)
 		}
 	}

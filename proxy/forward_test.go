@@ -12,6 +12,7 @@ import (
 	"net/textproto"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 
@@ -207,6 +208,39 @@ func TestAWriteIsGivenAMomentToBeAnsweredAfterItsClientHasGone(t *testing.T) {
 				equal(t, "the status", await(r, 1, responses)[0].Status, http.StatusCreated)
 			} else {
 				equal(t, "cancelled", end.Cancelled, true)
+			}
+		})
+	}
+}
+
+func TestPatienceOutlastsAClientButNotTheProxy(t *testing.T) {
+	for name, answers := range map[string]bool{"the server answers": true, "the proxy closes": false} {
+		t.Run(name, func(t *testing.T) {
+			arrived, asked := make(chan struct{}), make(chan struct{})
+			r := gatedRig(t, wire{}, func(w http.ResponseWriter, q *http.Request) {
+				close(arrived)
+				if <-asked; answers {
+					w.WriteHeader(http.StatusNoContent)
+				} else {
+					<-q.Context().Done()
+				}
+			}, nil)
+			r.proxy.mu.Lock()
+			r.proxy.Patience = func(*Request) time.Duration {
+				close(asked)
+				return time.Hour
+			}
+			r.proxy.mu.Unlock()
+			ctx, cancel := context.WithCancel(t.Context())
+			go fetch(r.client, r.request("GET", "/", nil).WithContext(ctx))
+			receive(t, arrived)
+			cancel()
+			receive(t, asked)
+			if answers {
+				equal(t, "the status", await(r, 1, responses)[0].Status, http.StatusNoContent)
+			} else {
+				r.proxy.Close()
+				equal(t, "unsent", await(r, 1, ends)[0].Unsent, false)
 			}
 		})
 	}

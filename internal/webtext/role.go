@@ -30,13 +30,14 @@ var roles = []struct {
 	role  Role
 	names *regexp.Regexp
 }{
-	{OfRequest, regexp.MustCompile(`^(:|(sec|if|content|proxy|access-control|accept|hx|next|turbo|x-(up|b3|forwarded|datadog|onlooker))-)|` +
+	{OfRequest, regexp.MustCompile(`^(:|(sec|if|content|proxy|access-control|accept|hx|next|turbo)-)|` +
+		`^x-(up|b3|forwarded|datadog|onlooker)-|` +
 		`^x-(inertia|pjax|livewire|turbo|client-data)|idempoten|trace|correlation|request-?(id|start)|override|method|` +
 		`(^|-)(range|page|limit|offset|cursor|fields|nonce|timestamp|date|action|operation|target|upload|file-?name)(-|$)`)},
 	{Signature, regexp.MustCompile(`signature|hmac|^dpop$`)},
 	{Token, regexp.MustCompile(`authorization$|token$|api-?key$|[cx]srf|(^|-)(auth|jwt|session(-?id)?)$`)},
-	{Scope, regexp.MustCompile(
-		`tenant|workspace|(^|-)(org|organi[sz]ation|account|project|team|company|site|store|shop|space|realm|user)(-?(id|slug|name))?$`)},
+	{Scope, regexp.MustCompile(`tenant|workspace|` +
+		`(^|-)(org|organi[sz]ation|account|project|team|company|site|store|shop|space|realm|user)(-?(id|slug|name))?$`)},
 }
 
 var browserHeaders = strings.Fields(`accept accept-encoding accept-language baggage cache-control connection cookie date dnt

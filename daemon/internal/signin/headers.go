@@ -92,10 +92,11 @@ func (cs calls) headersFor(path string) (header http.Header, unsure []string) {
 	takenAt := map[string]int{}
 	for i, c := range ranked {
 		shared := c.shared(segments)
+		isSameAPI := i == 0 && shared > 0
 		for name, values := range c.header {
 			isScope := webtext.RoleOf(name) == webtext.Scope
 			switch {
-			case header[name] == nil && (isScope || i == 0 && shared > 0):
+			case header[name] == nil && (isScope || isSameAPI):
 				header[name], takenAt[name] = values, shared
 			case isScope && takenAt[name] == shared && values[0] != header.Get(name):
 				unsure = append(unsure, evidence.HeldHeader(name))

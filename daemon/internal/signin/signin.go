@@ -98,5 +98,6 @@ func (s *Source) For(url string) (with Credentials, tag string, err error) {
 
 // setsHeader reports whether a header has a field that is named as in evidence.Read.Held.
 func setsHeader(header http.Header, held string) bool {
-	return slices.ContainsFunc(webtext.NewHeader(header), func(f webtext.Field) bool { return evidence.HeldHeader(f.Name) == held })
+	isIt := func(f webtext.Field) bool { return evidence.HeldHeader(f.Name) == held }
+	return slices.ContainsFunc(webtext.NewHeader(header), isIt)
 }
