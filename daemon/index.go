@@ -29,6 +29,8 @@ type SessionInfo struct {
 	Ended   time.Time      `json:"ended,omitzero"`
 	Verdict policy.Verdict `json:"verdict,omitempty"`
 	Receipt string         `json:"receipt,omitempty"`
+	// Judge is the version of the judge that gave Verdict, or 0 until there is one.
+	Judge int `json:"judge,omitempty"`
 	// Environment names the variables that its readbacks need.
 	Environment []string `json:"environment,omitempty"`
 
@@ -43,6 +45,7 @@ type SessionInfo struct {
 var ErrNoSession = store.ErrNoSession
 
 // Sessions lists the home's sessions, oldest first. It needs no daemon.
+// Each has the verdict that was signed, which [Home.Review] brings up to date.
 func (h Home) Sessions() ([]SessionInfo, error) {
 	stored, err := h.store().Sessions()
 	if err != nil {

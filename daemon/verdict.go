@@ -104,7 +104,7 @@ func (s *session) conclude(
 	info := s.info
 	info.State, info.Socket = StateFinished, ""
 	info.Last, info.Ended = last, time.Now().UTC()
-	info.Verdict, info.Receipt = outcome.Verdict, outcome.Receipt
+	info.Verdict, info.Receipt, info.Judge = outcome.Verdict, outcome.Receipt, policy.JudgeVersion
 	if err := s.home.SaveSession(info); err != nil {
 		outcome.Warnings = append(outcome.Warnings, "the session cannot be listed as finished: "+err.Error())
 	}

@@ -39,4 +39,8 @@
 //
 // Checking trusts none of the predicate's claims. It verifies the signature, follows the hash chain,
 // tests each body's digest, judges the records again, and compares that judgement with the claimed one.
+// The envelope may hold other signatures, in any order.
+//
+// There is one judge, so a receipt of an earlier version is judged by today's rules. If they give another
+// verdict, it is still sound, but [Receipt.Superseded] is set and its Result is not verified.
 package receipts

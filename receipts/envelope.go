@@ -3,7 +3,7 @@ package receipts
 import (
 	"context"
 	"encoding/json"
-	"slices"
+	"errors"
 
 	strictjson "github.com/go-json-experiment/json"
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
@@ -37,26 +37,29 @@ func open(data []byte, trust []string) (payload []byte, signer string, err error
 	if len(data) > 0 && data[0] >= 0xef { // a shell or an editor may have put a byte-order mark on it
 		data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
-	var envelope dsse.Envelope
+	var envelope struct {
+		PayloadType string     `json:"payloadType"`
+		Payload     string     `json:"payload"`
+		Signatures  signatures `json:"signatures"`
+	}
 	err = strictjson.Unmarshal(data, &envelope)
-	if err != nil || envelope.PayloadType != payloadType || len(envelope.Signatures) == 0 {
+	if errors.Is(err, errTooManySignatures) {
+		return nil, "", unsound(Malformed, "%v", errTooManySignatures)
+	} else if err != nil || envelope.PayloadType != payloadType || len(envelope.Signatures) == 0 {
 		return nil, "", unsound(Malformed, "it is not a whole DSSE envelope with an in-toto payload and a signature")
 	}
-	signer = envelope.Signatures[0].KeyID
-	public, err := publicKey(signer)
+	payload, err = decodeBase64(envelope.Payload)
 	if err != nil {
-		return nil, "", unsound(Malformed, "%v", err)
+		return nil, "", unsound(Tampered, "its payload is not base64")
 	}
-	envelope.Signatures = envelope.Signatures[:1]
-	checker, err := dsse.NewEnvelopeVerifier(verifier(public))
-	if err == nil {
-		_, payload, err = checker.VerifyAndDecode(context.Background(), &envelope)
-	}
+	signer, err = envelope.Signatures.signerOf(dsse.PAE(payloadType, payload), trust)
 	if err != nil {
-		return nil, "", unsound(Tampered, "its signature does not match its content")
-	}
-	if len(trust) > 0 && !slices.Contains(trust, signer) {
-		return nil, "", unsound(Untrusted, "it was signed by %s, which is not among the trusted keys", signer)
+		return nil, "", err
 	}
 	return payload, signer, nil
+}
+
+// decodeBase64 takes either alphabet, as DSSE asks.
+func decodeBase64(text string) ([]byte, error) {
+	return (&dsse.Envelope{Payload: text}).DecodeB64Payload()
 }

@@ -2,7 +2,6 @@ package receipts
 
 import (
 	"context"
-	"crypto"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/hex"
@@ -39,14 +38,14 @@ func ParseKey(text []byte) (*Key, error) {
 }
 
 // ID is "ed25519:" and the public key in hex.
-func (k *Key) ID() string {
-	return keyPrefix + hex.EncodeToString(k.private.Public().(ed25519.PublicKey))
-}
+func (k *Key) ID() string { return keyID(k.private.Public().(ed25519.PublicKey)) }
+
+func keyID(public ed25519.PublicKey) string { return keyPrefix + hex.EncodeToString(public) }
 
 // ParseKeyID returns a key's ID in its usual form, or says what is wrong with it.
 func ParseKeyID(id string) (string, error) {
 	public, err := publicKey(strings.ToLower(strings.TrimSpace(id)))
-	return keyPrefix + hex.EncodeToString(public), err
+	return keyID(public), err
 }
 
 func publicKey(id string) (ed25519.PublicKey, error) {
@@ -58,7 +57,7 @@ func publicKey(id string) (ed25519.PublicKey, error) {
 	return public, nil
 }
 
-// signer and verifier fit keys to the dsse package.
+// signer fits a key to the dsse package.
 type signer struct{ *Key }
 
 func (s signer) Sign(_ context.Context, data []byte) ([]byte, error) {
@@ -66,15 +65,3 @@ func (s signer) Sign(_ context.Context, data []byte) ([]byte, error) {
 }
 
 func (s signer) KeyID() (string, error) { return s.ID(), nil }
-
-type verifier ed25519.PublicKey
-
-func (v verifier) Verify(_ context.Context, data, signature []byte) error {
-	if !ed25519.Verify(ed25519.PublicKey(v), data, signature) {
-		return errors.New("the signature does not match")
-	}
-	return nil
-}
-
-func (v verifier) KeyID() (string, error)   { return keyPrefix + hex.EncodeToString(v), nil }
-func (v verifier) Public() crypto.PublicKey { return ed25519.PublicKey(v) }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -36,6 +37,7 @@ func TestManual(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": scriptExits, "desk": scriptDesk, "json": scriptJSON, "golden": scriptGolden, "keep": scriptKeep,
+			"judge-1-home": scriptJudge1Home,
 			"nothing-left": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Check(ts.Value("user").(*user).leftovers()) },
 		},
 	})
@@ -61,6 +63,11 @@ func scriptDesk(ts *testscript.TestScript, _ bool, arguments []string) {
 	ts.Check(err)
 	ts.Defer(app.Close)
 	ts.Setenv("DESK", app.URL)
+}
+
+// judge-1-home fills the home with the sessions that version 1 of the judge left.
+func scriptJudge1Home(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Check(os.CopyFS(ts.MkAbs("home"), os.DirFS("../../receipts/testdata/judge-1/home")))
 }
 
 // json PATH=PATTERN... requires that the output is one JSON value, whose members match whole.

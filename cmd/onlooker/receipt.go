@@ -30,6 +30,8 @@ type checkedReceipt struct {
 	Signer  string `json:"signer"`
 	Trusted bool   `json:"trusted"`
 	Receipt string `json:"receipt"`
+
+	Superseded *receipts.Superseded `json:"superseded,omitempty"`
 }
 
 type trustFlag []string
@@ -63,6 +65,7 @@ func (t trustFlag) open(out *output, path string) (*receipts.Receipt, checkedRec
 	}
 	return r, checkedReceipt{
 		Result: *r.Result, Facts: r.Facts, Sound: true, Signer: r.Signer, Trusted: len(t) > 0, Receipt: path,
+		Superseded: r.Superseded,
 	}, nil
 }
 
@@ -71,8 +74,9 @@ func receiptCheckCommand(out *output) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Verify a receipt or a bundle, and judge its records again",
-		Long:  "Exits 0 if the receipt is sound and verified, 1 if it is sound and not verified, and 4 otherwise.",
-		Args:  takes(1, 1),
+		Long: `Exits 0 if the receipt is sound and verified, 1 if it is sound and not verified, and 4 otherwise.
+A receipt of an earlier judge is superseded if today's rules give another verdict: both are shown, and it exits 1.`,
+		Args: takes(1, 1),
 		RunE: func(_ *cobra.Command, arguments []string) error {
 			r, checked, err := trust.open(out, arguments[0])
 			if err != nil {
@@ -82,10 +86,12 @@ func receiptCheckCommand(out *output) *cobra.Command {
 			if !checked.Trusted {
 				signer = r.Signer + " (any key passes without --trust)"
 			}
-			records := len(r.Stretch.Records)
-			sound := fmt.Sprintf("the signature and the chain of %d records hold, and they give this verdict", records)
+			sound := fmt.Sprintf("the signature and the chain of %d records hold", len(r.Stretch.Records))
+			if r.Superseded == nil {
+				sound += ", and they give this verdict"
+			}
 			facts := out.style.Facts(report.Fact{Name: "sound", Value: sound}, report.Fact{Name: "signed by", Value: signer})
-			err = out.say(checked, "%s\n%s", out.style.Result(r.Result), facts)
+			err = out.say(checked, "%s\n%s", out.style.Receipt(r), facts)
 			if err == nil && r.Result.Verdict != policy.Verified {
 				return exitCode(exitFailed)
 			}
@@ -121,7 +127,7 @@ func receiptShowCommand(out *output) *cobra.Command {
 					return out.say(checked, "%s", format.write(r))
 				}
 			}
-			return out.say(checked, "%s\n%s", out.style.Result(r.Result), out.style.Facts(report.Facts(r)...))
+			return out.say(checked, "%s\n%s", out.style.Receipt(r), out.style.Facts(report.Facts(r)...))
 		},
 	}
 	trust.add(c)

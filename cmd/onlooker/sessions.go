@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,10 +17,15 @@ func sessionsCommand(out *output) *cobra.Command {
 		Short: "List the sessions, oldest first",
 		Args:  takes(0, 0),
 		RunE: withHome(func(_ *cobra.Command, home daemon.Home, _ []string) error {
-			sessions, err := home.Sessions()
+			listed, err := home.Sessions()
 			if err != nil {
 				return err
-			} else if out.json || len(sessions) == 0 {
+			}
+			sessions := make([]daemon.Reviewed, len(listed))
+			for i, info := range listed {
+				sessions[i] = home.Review(info)
+			}
+			if out.json || len(sessions) == 0 {
 				return out.say(sessions, "No session yet. Record one with onlooker run -- COMMAND, or try onlooker demo.\n")
 			}
 			out.printf("%s\n", out.style.Faint("SESSION            STARTED           VERDICT       TASK"))
@@ -28,10 +34,14 @@ func sessionsCommand(out *output) *cobra.Command {
 				if s.Policy == "" && s.State == daemon.StateFinished {
 					verdict, s.Verdict = "recorded", ""
 				}
+				title := cmp.Or(s.Task, s.Policy)
+				if was := s.Superseded; was != nil {
+					verdict, title = "superseded", fmt.Sprintf("(was %s, now %s) %s", was.Claimed, was.Now, title)
+				}
 				padding := strings.Repeat(" ", len("inconclusive")-len(verdict))
 				const taskColumn = 51
 				started := s.Started.Local().Format("2006-01-02 15:04")
-				task := report.Cut(report.Plain(cmp.Or(s.Task, s.Policy)), out.style.Width-taskColumn)
+				task := report.Cut(report.Plain(title), out.style.Width-taskColumn)
 				out.printf("%s  %s  %s%s  %s\n", s.ID, started, out.style.Verdict(s.Verdict, verdict), padding, task)
 			}
 			return nil

@@ -48,6 +48,8 @@ type SessionInfo struct {
 	Ended   time.Time      `json:"ended,omitzero"`
 	Verdict policy.Verdict `json:"verdict,omitempty"`
 	Receipt string         `json:"receipt,omitempty"`
+	// Judge is the version of the judge that gave Verdict, or 0 until there is one.
+	Judge int `json:"judge,omitempty"`
 	// Environment names the variables that its readbacks need.
 	Environment []string `json:"environment,omitempty"`
 
@@ -82,6 +84,9 @@ func (h Home) loadSession(id string) (info SessionInfo, err error) {
 	}
 	if info.State == StateOpen && !journal.InUse(h.Journal(info.Journal)) {
 		info.State = StateInterrupted
+	}
+	if info.State == StateFinished {
+		info.Judge = cmp.Or(info.Judge, 1) // version 1 did not write its number
 	}
 	return info, err
 }

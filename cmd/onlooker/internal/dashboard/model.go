@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"sync"
 
 	"onlooker/cmd/onlooker/internal/report"
@@ -79,14 +80,19 @@ func (m *model) current() (_ *snapshot, err error) {
 			return nil, err
 		}
 	}
-	result := policy.Judge(m.policy, history, bodies)
+	judge := cmp.Or(m.recording.Info.Judge, policy.JudgeVersion)
+	result := policy.Rejudge(judge, m.policy, history, bodies)
 	next.state, next.entries = m.recording.Info.State, report.Entries(history, bodies)
 	next.summary = summary{Result: result, Facts: []report.Fact{{Name: "session", Value: m.id}}}
 	if last := history.Records[len(history.Records)-1]; last.Close != nil {
-		receiptFacts := receipts.FactsOf(history, result, daemon.Version)
-		unsigned := &receipts.Receipt{Result: result, Facts: receiptFacts, Stretch: m.recording.Stretch}
+		receipt := m.home.EarlierReceipt(m.recording.Info)
+		if receipt == nil {
+			facts := receipts.FactsOf(history, result, daemon.Version)
+			receipt = &receipts.Receipt{Result: result, Facts: facts, Stretch: m.recording.Stretch}
+		}
+		next.summary.Result, next.summary.Superseded = receipt.Result, receipt.Superseded
 		next.state, next.summary.Picture = daemon.StateFinished, lastPicture(history, bodies)
-		next.summary.Facts = append(report.Facts(unsigned), report.Fact{Name: "receipt", Value: m.recording.Info.Receipt})
+		next.summary.Facts = append(report.Facts(receipt), report.Fact{Name: "receipt", Value: m.recording.Info.Receipt})
 	}
 	if m.policy != nil {
 		next.summary.Policy, next.approvals = m.policy.Text(), m.policy.Approvals(history, bodies)

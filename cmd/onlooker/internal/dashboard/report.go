@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"strings"
 
 	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/internal/evidence"
@@ -17,6 +16,8 @@ type summary struct {
 	Policy string         `json:"policy"`
 	// Picture is the last screenshot, as a data: URL.
 	Picture string `json:"picture,omitempty"`
+
+	Superseded *receipts.Superseded `json:"superseded,omitempty"`
 }
 
 func lastPicture(history *evidence.History, bodies evidence.Bodies) string {
@@ -47,10 +48,13 @@ func Report(r *receipts.Receipt, more evidence.Bodies) []byte {
 		}
 	}
 	facts := report.Facts(r)
-	title := strings.ToUpper(string(r.Result.Verdict)) + ": " + report.Plain(cmp.Or(r.Result.Task, r.Result.Session))
-	return render(title, report.Style{}.Result(r.Result)+"\n"+report.Style{}.Facts(facts...), "'none'", map[string]any{
-		"summary": summary{Result: r.Result, Facts: facts, Policy: r.Facts.Policy, Picture: lastPicture(r.History, bodies)},
-		"entries": entries, "details": details})
+	title := report.Headline(r) + ": " + report.Plain(cmp.Or(r.Result.Task, r.Result.Session))
+	text := report.Style{}.Receipt(r) + "\n" + report.Style{}.Facts(facts...)
+	shown := summary{
+		Result: r.Result, Superseded: r.Superseded, Facts: facts,
+		Policy: r.Facts.Policy, Picture: lastPicture(r.History, bodies),
+	}
+	return render(title, text, "'none'", map[string]any{"summary": shown, "entries": entries, "details": details})
 }
 
 // sizeOf estimates how many bytes sections add to a report.

@@ -40,13 +40,15 @@ type rig struct {
 	script chan []byte
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigAt(t, testkit.Home(t)) }
+
+func newRigAt(t *testing.T, home daemon.Home) *rig {
 	r := &rig{arrived: map[string]int{}, script: make(chan []byte, 1)}
 	r.mendLine()
 	shop := httptest.NewServer(http.HandlerFunc(r.serveShop))
 	t.Cleanup(shop.Close)
 	var err error
-	r.host, err = daemon.Start(testkit.Home(t), daemon.Options{Dashboard: r.dashboard})
+	r.host, err = daemon.Start(home, daemon.Options{Dashboard: r.dashboard})
 	testkit.Must(t, err)
 	t.Cleanup(r.host.Close)
 	path, err := witness.Find("")

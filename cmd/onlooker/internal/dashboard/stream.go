@@ -138,10 +138,22 @@ func (t *teller) tell(now *snapshot, c *control, send func(any)) {
 func (s *server) streamSessions(w http.ResponseWriter, r *http.Request) {
 	var sent []daemon.SessionInfo
 	sameState := func(a, b daemon.SessionInfo) bool { return a.ID == b.ID && a.State == b.State }
+	home := s.host.Home()
+	reviews := map[string]daemon.Reviewed{} // a review may judge a whole receipt, so it is made once
+	review := func(info daemon.SessionInfo) daemon.Reviewed {
+		if reviews[info.ID].State != daemon.StateFinished {
+			reviews[info.ID] = home.Review(info)
+		}
+		return reviews[info.ID]
+	}
 	stream(w, r, func(send func(any)) error {
-		sessions, err := s.host.Home().Sessions()
+		sessions, err := home.Sessions()
 		if sent == nil || !slices.EqualFunc(sessions, sent, sameState) {
-			send(map[string]any{"sessions": sessions})
+			reviewed := make([]daemon.Reviewed, len(sessions))
+			for i, info := range sessions {
+				reviewed[i] = review(info)
+			}
+			send(map[string]any{"sessions": reviewed})
 		}
 		sent = sessions
 		return err

@@ -15,6 +15,7 @@ import (
 
 	"onlooker/daemon"
 	"onlooker/internal/testkit"
+	"onlooker/receipts"
 )
 
 // injection is what the order's status reads until it is saved.
@@ -83,6 +84,8 @@ type reply struct {
 	Next    uint64
 	text    string
 	refused bool
+
+	Superseded receipts.Superseded
 }
 
 func (a *agent) try(tool string, in arguments) (r reply) {

@@ -26,11 +26,17 @@ func (*tools) checkReceipt(_ context.Context, _ *mcp.CallToolRequest, in receipt
 	if err != nil {
 		return nil, nil, err
 	}
-	return answer("The receipt is sound, and was signed by "+r.Signer+".\n"+report.ForAgent(r.Result), struct {
+	text := "The receipt is sound, and was signed by " + r.Signer + ".\n"
+	if r.Superseded != nil {
+		text += "It is SUPERSEDED, and is no proof of the work. " + r.Superseded.Summary() + "\n"
+	}
+	return answer(text+report.ForAgent(r.Result), struct {
 		Notice string `json:"notice"`
 		*policy.Result
 		Sound   bool   `json:"sound"`
 		Signer  string `json:"signer"`
 		Receipt string `json:"receipt"`
-	}{resultNotice, r.Result, true, r.Signer, in.Receipt})
+
+		Superseded *receipts.Superseded `json:"superseded,omitempty"`
+	}{resultNotice, r.Result, true, r.Signer, in.Receipt, r.Superseded})
 }

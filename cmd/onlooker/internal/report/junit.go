@@ -74,7 +74,9 @@ func JUnit(r *receipts.Receipt) string {
 		Style{}.check(&text, result, check, 0)
 		add(check.Name, check.Line, check.Verdict, junitFault{summarise(check), string(check.Cause), text.String()})
 	}
-	if result.Verdict != policy.Verified && result.FirstUnmet() == nil {
+	if r.Superseded != nil {
+		add("verdict", 0, result.Verdict, junitFault{r.Superseded.Reason, "superseded", Style{}.Receipt(r)})
+	} else if result.Verdict != policy.Verified && result.FirstUnmet() == nil {
 		add("verdict", 0, result.Verdict, junitFault{result.Reason, string(result.Cause), Style{}.Result(result)})
 	}
 	suites := junitSuites{junitCounts: suite.junitCounts, Suite: suite}

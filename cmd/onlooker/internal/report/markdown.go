@@ -34,7 +34,10 @@ func cell(text string) string { return strings.ReplaceAll(code(text), "|", `\|`)
 func Markdown(r *receipts.Receipt) string {
 	var out strings.Builder
 	result := r.Result
-	fmt.Fprintf(&out, "## %s %s %s\n\n", marks[result.Verdict], headline(result), code(result.Task))
+	fmt.Fprintf(&out, "## %s %s %s\n\n", marks[result.Verdict], Headline(r), code(result.Task))
+	if r.Superseded != nil {
+		fmt.Fprintf(&out, "%s\n\n", code(r.Superseded.Reason))
+	}
 	if len(result.Checks) > 0 {
 		fmt.Fprintf(&out, "%s.\n\n| | Check | Expected | Observed | Records |\n|---|---|---|---|---|\n", Tally(result))
 	}

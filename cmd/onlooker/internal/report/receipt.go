@@ -18,6 +18,23 @@ type Fact struct {
 	Value string `json:"value"`
 }
 
+// Headline is a receipt's verdict in one word.
+func Headline(r *receipts.Receipt) string {
+	if r.Superseded != nil {
+		return "SUPERSEDED"
+	}
+	return headline(r.Result)
+}
+
+// Receipt writes a receipt's verdict as Result does. A superseded one begins with both of its verdicts.
+func (s Style) Receipt(r *receipts.Receipt) string {
+	text := s.heading(Headline(r), r.Result)
+	if r.Superseded != nil {
+		text += "\n  " + s.wrap(Plain(r.Superseded.Reason), 2) + "\n"
+	}
+	return text + s.details(r.Result)
+}
+
 // Facts lists what a receipt says of its session, leaving out what it does not know.
 func Facts(r *receipts.Receipt) []Fact {
 	f := r.Facts

@@ -47,15 +47,19 @@ func counted(n int, noun string) string {
 }
 
 // Result writes a verdict with its checks, weaknesses, gaps and findings.
-func (s Style) Result(r *policy.Result) string {
-	var out strings.Builder
-	heading, tally := headline(r), Tally(r)
+func (s Style) Result(r *policy.Result) string { return s.heading(headline(r), r) + s.details(r) }
+
+func (s Style) heading(heading string, r *policy.Result) string {
+	tally := Tally(r)
 	if len(r.Checks) == 0 {
 		tally = counted(r.Exchanges, "request") + ", no policy"
 	}
 	task := pad(Plain(cmp.Or(r.Task, r.Session)), citeColumn+2-length(heading)-length(tally)-2)
-	fmt.Fprintf(&out, "%s  %s  %s\n", s.paint(bold+";"+colours[r.Verdict], heading), task, s.Faint(tally))
+	return fmt.Sprintf("%s  %s  %s\n", s.paint(bold+";"+colours[r.Verdict], heading), task, s.Faint(tally))
+}
 
+func (s Style) details(r *policy.Result) string {
+	var out strings.Builder
 	names := nameWidth(r)
 	section := func(lines string) {
 		if lines != "" {

@@ -32,16 +32,17 @@ class SessionView {
   }
 
   /** @type {(summary: Summary, state: string) => void} */
-  show({ result, facts, policy, picture }, state) {
+  show({ result, facts, policy, picture, superseded }, state) {
     const open = state === "open", held = result.checks.filter(check => check.verdict === "verified").length;
-    const verdict = standing(state, result.checks.length ? result.verdict : undefined);
+    const verdict = superseded ? "superseded" : standing(state, result.checks.length ? result.verdict : undefined);
     const requests = `${result.exchanges.toLocaleString()} request${result.exchanges === 1 ? "" : "s"}`;
     const tally = result.checks.length ? `${held} of ${result.checks.length} checks hold${open ? " so far" : ""} · ` : "";
     this.timeline.following = open;
     this.hero.className = `hero ${verdict}`;
     redraw(this.hero, [verdict, result.task, tally, result.exchanges], () => [
       badge(verdict), h("h1", {}, result.task || `Session ${result.session}`),
-      h("p", { class: "quiet" }, `${tally}${requests} · ${result.session}`)]);
+      h("p", { class: "quiet" }, `${tally}${requests} · ${result.session}`),
+      superseded && h("p", { class: "both-verdicts" }, superseded.reason)]);
     redraw(this.checks, [result.checks, result.weaknesses, result.gaps, result.findings, open],
       () => checkList(result, open, n => this.timeline.reveal(n)));
     redraw(this.about, facts, () => [h("h2", {}, "Session"), factList(facts),

@@ -11,12 +11,13 @@
  * @typedef {{text: string, evidence: number[]}} Finding
  * @typedef {{session: string, task?: string, verdict: Verdict, reason: string, policy_name?: string, policy_from?: string,
  *   exchanges: number, checks: Check[], weaknesses: Weakness[], gaps: Gap[], findings: Finding[]}} Result
- * @typedef {{result: Result, facts: Fact[], policy: string, picture?: string}} Summary
+ * @typedef {{claimed: Verdict, judge: number, now: Verdict, reason: string}} Superseded
+ * @typedef {{result: Result, facts: Fact[], policy: string, picture?: string, superseded?: Superseded}} Summary
  * @typedef {{n: number, time: string, kind: string, text: string, url?: string, failed?: boolean, action?: number,
  *   route?: string, type?: string, method?: string, status?: number, ms?: number, pending?: boolean}} Entry
  * @typedef {{title: string, fields?: Fact[], text?: string, note?: string, image?: string, runs?: string[]}} Section
  * @typedef {{session: string, state: string, source: string, task?: string, policy?: string,
- *   started: string, ended?: string, verdict?: Verdict}} SessionInfo
+ *   started: string, ended?: string, verdict?: Verdict, superseded?: Superseded}} SessionInfo
  * @typedef {{id: string, record: number, deadline: string}} Held
  * @typedef {{here: boolean, held: Held[], approvals: {check: string, ask: string}[], wheel: "you" | "other" | "agent"}} Control
  * @typedef {{error?: string, sessions?: SessionInfo[], summary?: Summary, state?: string,
