@@ -109,7 +109,7 @@ func (r *readbackRule) compileOption(c *syntax.Compiler, n *tomldoc.Node, headin
 // completeSource works out from the keys how the address must be read.
 func (r *readbackRule) completeSource() (readsJSON bool) {
 	inJSON := match.Where(slices.Concat(r.fields, r.validIf, r.before), (*match.Field).IsJSON)
-	spansList := slices.ContainsFunc(inJSON, func(f *match.Field) bool { return f.Path.Several() })
+	spansList := slices.ContainsFunc(slices.Concat(r.fields, r.validIf, r.before), reading.NeedsEveryPage)
 	readsJSON = r.list != nil || len(inJSON) > 0
 	r.source.Paged = r.list != nil || r.unchanged || spansList
 	if r.list != nil {

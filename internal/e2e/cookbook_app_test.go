@@ -54,20 +54,28 @@ func (a *cookbookApp) pages() {
 		http.SetCookie(w, &http.Cookie{Name: "sid", Value: session, HttpOnly: true})
 		http.Redirect(w, r, "/profile", http.StatusSeeOther)
 	})
-	saved := ""
+	saved, typed := "", a.name
 	a.HandleFunc("/profile", func(w http.ResponseWriter, r *http.Request) {
 		if cookie, err := r.Cookie("sid"); err != nil || cookie.Value != session {
 			http.Redirect(w, r, "/", http.StatusSeeOther)
 			return
 		}
 		if r.Method == http.MethodGet {
-			cookbookPage(w, "Profile", saved+`<form method=post><input name=name value="`+html.EscapeString(a.name)+`"><button id=save>Save</button></form>`)
+			cookbookPage(w, "Profile", saved+`<form method=post><input name=name value="`+html.EscapeString(typed)+`"><button id=save>Save</button></form>`)
 			return
 		}
-		if saved = "<p id=saved>Saved</p>"; !a.faulty {
-			a.name = r.FormValue("name")
+		saved, typed = "<p id=saved>Saved</p>", r.FormValue("name")
+		if !a.faulty {
+			a.name = typed
 		}
 		http.Redirect(w, r, "/profile", http.StatusSeeOther)
+	})
+	a.HandleFunc("GET /account", func(w http.ResponseWriter, r *http.Request) {
+		if cookie, err := r.Cookie("sid"); err != nil || cookie.Value != session {
+			cookbookPage(w, "Sign in", "")
+			return
+		}
+		cookbookPage(w, "Account", "<p id=name>"+html.EscapeString(a.name))
 	})
 	a.HandleFunc("GET /notes/{id}", func(w http.ResponseWriter, r *http.Request) { cookbookPage(w, a.notes[r.PathValue("id")], "") })
 	a.HandleFunc("GET /notes/{id}/delete", func(w http.ResponseWriter, r *http.Request) {

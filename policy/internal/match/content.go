@@ -135,7 +135,7 @@ func (c *Content) Find(f *Field) []Found {
 	case "body":
 		return []Found{Texts(string(c.Text()))}
 	}
-	return []Found{c.DOM().find(f)}
+	return c.DOM().find(f)
 }
 
 func (c *Content) findJSON(path *Path) []Found {

@@ -19,6 +19,10 @@ type DOM struct {
 	root          *html.Node
 	hidden, block map[*html.Node]bool
 	values        map[*html.Node]string
+	// mayBeHidden has the nodes of plain HTML that a style sheet or a script may hide.
+	mayBeHidden map[*html.Node]bool
+	// isMarkup means that no browser has run the page's scripts, and isXML that it is no page at all.
+	isMarkup, isXML bool
 	// doubt, if set, says why the page is unknown.
 	doubt *logic.Answer
 	// plainType is the media type of a body that is text without markup.
@@ -34,6 +38,8 @@ func newDOM(root *html.Node) *DOM {
 		block:  map[*html.Node]bool{},
 		values: map[*html.Node]string{},
 		tagged: map[string][]string{},
+
+		mayBeHidden: map[*html.Node]bool{},
 	}
 }
 
@@ -79,12 +85,16 @@ func (d *DOM) rebuild(node evidence.Node) *html.Node {
 }
 
 // text is what can be read under a node, with white space collapsed and fields left out.
-func (d *DOM) text(top *html.Node) string {
+func (d *DOM) text(top *html.Node) string { return d.textWithout(top, nil) }
+
+func (d *DOM) textWithout(top *html.Node, leftOut map[*html.Node]bool) string {
 	var out strings.Builder
 	var write func(*html.Node)
 	write = func(n *html.Node) {
 		_, isField := d.values[n]
 		switch {
+		case leftOut[n]:
+			return
 		case isField, n.DataAtom == atom.Head:
 			out.WriteByte(' ')
 			return
@@ -113,12 +123,31 @@ func (d *DOM) FieldValues() []any {
 	return values
 }
 
-func (d *DOM) find(f *Field) Found {
+// find gives a second interpretation, without what may be hidden, if the page has any such thing.
+func (d *DOM) find(f *Field) []Found {
+	with := d.findWithout(f, nil)
+	if len(d.mayBeHidden) == 0 {
+		return []Found{with}
+	}
+	without := d.findWithout(f, d.mayBeHidden)
+	without.Differs = "it depends on text that a class or a style may hide; " +
+		"add render = true, or use select on an element that is always shown"
+	interpretations := []Found{with, without}
+	// Some of the doubtful elements may be shown and the others not, which matters to a count.
+	for shown := len(without.Values) + 1; shown < len(with.Values); shown++ {
+		some := with
+		some.Values = with.Values[:shown:shown]
+		interpretations = append(interpretations, some)
+	}
+	return interpretations
+}
+
+func (d *DOM) findWithout(f *Field, leftOut map[*html.Node]bool) Found {
 	switch {
 	case d.doubt != nil:
 		return Found{Doubt: d.doubt}
 	case !f.IsSelector():
-		return ShownText(d.text(d.root))
+		return ShownText(d.textWithout(d.root, leftOut))
 	case d.plainType != "":
 		return NothingSure(logic.Unsettled("the body is " + d.plainType + ", which has no elements"))
 	}
@@ -127,11 +156,11 @@ func (d *DOM) find(f *Field) Found {
 	for _, n := range cascadia.QueryAll(d.root, f.selector) {
 		value, isField := d.values[n]
 		switch {
-		case d.hidden[n]:
+		case d.hidden[n], leftOut[n]:
 		case isField:
 			found.Values, found.spaced = append(found.Values, value), false
 		default:
-			found.Values = append(found.Values, d.text(n))
+			found.Values = append(found.Values, d.textWithout(n, leftOut))
 		}
 	}
 	return d.allowForTags(f.Key, found)

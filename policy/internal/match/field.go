@@ -23,6 +23,8 @@ type Field struct {
 	KeyIsCaptured, ValueIsCaptured bool
 
 	selector cascadia.Matcher
+	// containers has, for each selector of the group that names one, the element that it looks in.
+	containers []container
 }
 
 // IsJSON reports whether the field is looked up by a JSON name or path.
@@ -119,11 +121,12 @@ func compileNamedFields(c *syntax.Compiler, table *tomldoc.Node, source string, 
 		f := &Field{Name: keyName(source, key), Source: source, Key: key}
 		f.compileMatcher(c, n, inherited{}, uses)
 		if shape == SelectorKey {
-			selector, err := cascadia.ParseGroup(c.ExpandText(n, n.Key, quoteInCSS))
+			group := c.ExpandText(n, n.Key, quoteInCSS)
+			selector, err := cascadia.ParseGroup(group)
 			if err != nil {
 				c.Errorf(n, "%q is not a CSS selector that onlooker knows: %v", n.Key, err)
 			}
-			f.selector = selector
+			f.selector, f.containers = selector, containersOf(group)
 		}
 		fields = append(fields, f)
 	}

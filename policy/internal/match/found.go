@@ -30,6 +30,8 @@ type Found struct {
 	Doubt *logic.Answer
 	// Partial, if set, says why there may be more values than these.
 	Partial *logic.Answer
+	// Differs, on the second interpretation of a subject, says why there is one. By default JSON repeats a key.
+	Differs string
 
 	comparison
 }

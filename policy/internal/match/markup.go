@@ -25,10 +25,11 @@ var (
 
 // parseMarkup reads a page that no browser has laid out, so only its markup can hide an element.
 func parseMarkup(text []byte, contentType string) *DOM {
-	switch media := webtext.MediaType(contentType); {
+	media, isXML := webtext.MediaType(contentType), false
+	switch {
 	case media == "", strings.HasSuffix(media, "html"):
 	case strings.HasSuffix(media, "xml"):
-		text = characterData.ReplaceAllFunc(text, escapeCharacterData)
+		text, isXML = characterData.ReplaceAllFunc(text, escapeCharacterData), true
 	case media == "application/pdf", bytes.IndexByte(text, 0) >= 0:
 		return unreadableDOM("the body is " + media + ", which cannot be read as text")
 	default:
@@ -41,14 +42,24 @@ func parseMarkup(text []byte, contentType string) *DOM {
 		return unreadableDOM("the body cannot be read as HTML: " + err.Error())
 	}
 	d := newDOM(root)
+	d.isMarkup, d.isXML = true, isXML
 	for n := range root.Descendants() {
 		if n.Type == html.ElementNode {
 			d.noteElement(n)
 		}
 	}
+	if !isXML {
+		d.noteWhatMayBeHidden()
+	}
 	for n := range root.Descendants() {
 		if n.Type == html.TextNode && d.hidden[n.Parent] {
 			n.Data = ""
+		}
+	}
+	for n := range root.Descendants() {
+		if isEditable(n) {
+			d.values[n] = d.text(n)
+			delete(d.mayBeHidden, n)
 		}
 	}
 	return d
@@ -72,6 +83,10 @@ func hidesItself(n *html.Node) bool {
 	isClosedDialog := n.DataAtom == atom.Dialog && !hasAttribute(n, "open")
 	isMarkedHidden := hasAttribute(n, "hidden") || hidingStyle.MatchString(attribute(n, "style"))
 	return isClosedDialog || isMarkedHidden || slices.Contains(neverShown, n.DataAtom)
+}
+
+func isEditable(n *html.Node) bool {
+	return hasAttribute(n, "contenteditable") && !strings.EqualFold(attribute(n, "contenteditable"), "false")
 }
 
 func hasAttribute(n *html.Node, name string) bool {

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"fmt"
 
 	"onlooker/policy/internal/logic"
@@ -9,7 +10,7 @@ import (
 // Subject is something that fields are looked up in.
 type Subject interface {
 	// Find gives one Found for each interpretation of the subject. There are two where JSON repeats a key,
-	// since parsers disagree about which value counts.
+	// since parsers disagree about which value counts, and where a page has text that may be hidden.
 	Find(f *Field) []Found
 }
 
@@ -34,7 +35,8 @@ func Test(fields []*Field, subject Subject) Tested {
 			answers[i] = f.Matcher.Test(found)
 		}
 		answer := logic.Agree(answers, func() string {
-			return fmt.Sprintf("the JSON repeats a key, so this is %s or %s", interpretations[0], interpretations[1])
+			first, second := interpretations[0], interpretations[1]
+			return cmp.Or(second.Differs, fmt.Sprintf("the JSON repeats a key, so this is %s or %s", first, second))
 		})
 		if !answer.IsYes() {
 			t.Misses++

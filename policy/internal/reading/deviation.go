@@ -112,7 +112,7 @@ func (c *listComparison) compareNamedFields(name string, fields []*match.Field, 
 	}
 	// A field that is both named and ignored still counts as a change.
 	namedFieldMoved := logic.Any(fields, func(f *match.Field) logic.Answer {
-		return compareValues(f.Path.Find(was.whole).Values, f.Path.Find(is.whole).Values, "").Same.Not()
+		return match.SameValue(f.Path.Find(is.whole).Values, f.Path.Find(was.whole).Values).Not()
 	})
 	recordMoved := compareValues(was.compared, is.compared, "").Same.Not()
 	c.undone(namedFieldMoved.Or(recordMoved), name, "changed", "as it was at the start")

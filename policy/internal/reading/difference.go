@@ -1,6 +1,7 @@
 package reading
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,10 +42,7 @@ func Compare(before, after *Reading, ignored Ignored) Difference {
 	if !result.Same.IsYes() {
 		return result
 	}
-	unread := after.unfollowed()
-	if _, isList := after.listed(); isList {
-		unread = after.lacks()
-	}
+	unread := cmp.Or(after.shell(), after.lacksAnything(), before.lacksAnything())
 	if unread != "" {
 		result.Same = logic.Unsettled(unread)
 	}
@@ -58,7 +56,7 @@ func compareContent(before, after *match.Content, ignored Ignored) Difference {
 	was, wasErr := before.JSON()
 	is, isErr := after.JSON()
 	if wasErr != nil || isErr != nil {
-		return compareText(string(before.Text()), string(after.Text()))
+		return compareText(withoutNoise(string(before.Text())), withoutNoise(string(after.Text())))
 	}
 	d := compareValues(ignored.strip(was[0]), ignored.strip(is[0]), "$")
 	if repeatsKey := len(was) > 1 || len(is) > 1; repeatsKey {
@@ -72,6 +70,10 @@ func compareContent(before, after *match.Content, ignored Ignored) Difference {
 
 // compareText shows the line on which two texts part.
 func compareText(was, is string) Difference {
+	same := isUnchanged(was, is)
+	if same.IsNo() { // the place to show is not one where only secrets differ
+		was, is = withSecretsAlike(was), withSecretsAlike(is)
+	}
 	common := 0
 	for common < min(len(was), len(is)) && was[common] == is[common] {
 		common++
@@ -81,12 +83,12 @@ func compareText(was, is string) Difference {
 		rest, _, _ := strings.Cut(text[common:], "\n")
 		return match.Show(strings.ToValidUTF8(text[from:common]+rest, ""))
 	}
-	return Difference{match.SameText(is, was), "body", line(was), line(is)}
+	return Difference{same, "body", line(was), line(is)}
 }
 
 // compareValues compares two JSON values, and goes down to the innermost part that explains the answer.
 func compareValues(was, is any, where string) Difference {
-	whole := Difference{Same: match.SameValue(is, was), Where: where}
+	whole := Difference{Same: isUnchanged(was, is), Where: where}
 	if whole.Same.IsYes() {
 		return whole
 	}

@@ -11,7 +11,7 @@ import (
 // Ignored is what comparisons leave out: a name at any depth, and a path from the top.
 type Ignored []*match.Path
 
-// strip returns a copy of a JSON value without what is ignored.
+// strip returns a copy of a JSON value without what is ignored, and without secrets that are plainly noise.
 func (ignored Ignored) strip(value any) any {
 	var names []string
 	var paths []*match.Path
@@ -22,7 +22,7 @@ func (ignored Ignored) strip(value any) any {
 			paths = append(paths, path)
 		}
 	}
-	return without(value, names, paths)
+	return quiet(without(value, names, paths))
 }
 
 // without copies a JSON value, leaving out the members with some names and whatever some paths lead to.

@@ -3,10 +3,7 @@ package reading
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/theory/jsonpath"
 
 	"onlooker/internal/tomldoc"
 	"onlooker/policy/internal/logic"
@@ -93,28 +90,14 @@ func (l *List) items(document any) match.Found {
 	found := l.path.Find(document)
 	if array, isArray := found.First().([]any); isArray && !found.Several {
 		found.Values = array
+	} else if !found.Several && found.First() == nil {
+		found.Values = nil
 	}
 	return found
 }
 
-func (l *List) hasFilter() bool { return strings.Contains(l.path.Text, "[?") }
-
 // isIn tells an empty list from a path that leads nowhere, which would make any two answers look alike.
-func (l *List) isIn(document any) bool {
-	container, isWildcard := strings.CutSuffix(l.path.Text, "[*]")
-	if l.hasFilter() {
-		filtered, _, _ := strings.Cut(l.path.Text, "[?")
-		container = strings.TrimRight(filtered, ".")
-	} else if !isWildcard {
-		return len(l.path.Locate(document)) > 0
-	}
-	query, err := jsonpath.Parse(container)
-	return err == nil && slices.ContainsFunc(query.Select(document), func(value any) bool {
-		_, isArray := value.([]any)
-		_, isObject := value.(map[string]any)
-		return isArray || isObject
-	})
-}
+func (l *List) isIn(document any) bool { return lacksContainer(l.path, true, document) == "" }
 
 // records returns all of a reading's records by their keys, or says why they are not known.
 func (l *List) records(r *Reading, ignored Ignored) (map[string]record, logic.Answer) {
@@ -124,12 +107,7 @@ func (l *List) records(r *Reading, ignored Ignored) (map[string]record, logic.An
 			return nil, readable
 		}
 	}
-	seen := len(records)
-	if items, isList := r.listed(); isList && l.hasFilter() {
-		seen = items // a total counts what the filter leaves out too
-	}
-	notes := r.notes()
-	if why := cmp.Or(r.unfollowed(), notes.sayMore(len(r.Pages())), notes.exceed(seen)); why != "" {
+	if why := r.lacksPagesAt(l.path); why != "" {
 		return nil, logic.Unsettled(why)
 	}
 	return records, logic.Yes

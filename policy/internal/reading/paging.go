@@ -5,150 +5,182 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/theory/jsonpath/spec"
-
-	"onlooker/policy/internal/logic"
+	"onlooker/internal/webtext"
 	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/phrase"
 )
 
-var linkToNext = regexp.MustCompile(`(?i)<([^>]*)>[^<]*?;\s*rel\s*=\s*(?:next\b|"(?:[^"]*\s)?next[\s"])`)
+var pageInPath = regexp.MustCompile(`/page/(\d+)/?$`)
 
-// nextPage is the address of the page after the last one read, or "".
-func (r *Reading) nextPage() string {
-	read := r.Last().Read
-	for _, value := range r.nextValues() {
-		if text, _ := value.(string); text != "" {
-			return resolveURL(read.URL, text)
-		}
-	}
-	if link := linkToNext.FindStringSubmatch(strings.Join(read.Header.Values("Link"), ",")); link != nil {
-		return resolveURL(read.URL, link[1])
-	}
-	return ""
+// isJSON reports whether the first page is.
+func (r *Reading) isJSON() bool {
+	_, err := r.firstPage().Content().JSON()
+	return err == nil
 }
 
-// nextValues are what the last page has at the policy's next.
-func (r *Reading) nextValues() []any {
+// mainList is the longest list of the first page, or the whole answer if that has none.
+func (r *Reading) mainList() (list place, exists bool) {
+	lists := listsUnder(r.firstPage().Content().Document(), nil)
+	if len(lists) == 0 {
+		return place{}, false
+	}
+	return lists[0], true
+}
+
+// survey counts the records that one page has of a list, and gathers its notes on that list.
+func (r *Reading) survey(page Page, list place) (records int, notes []note) {
+	if r.isJSON() {
+		items, inBody := list.survey(page.Content().Document())
+		records, notes = len(items), inBody
+	} else {
+		dom := page.Content().DOM()
+		records, notes = dom.Rows(), notesIn(dom.Envelope(), "", nil)
+	}
+	if list.isSideList || list.isInRecord() {
+		return records, notes
+	}
+	return records, slices.Concat(notes, notesInHeader(page.Header), notesInAddress(page.URL))
+}
+
+// endsEmpty reports whether the last page has no records. Some lists name a next page for ever.
+func (r *Reading) endsEmpty() bool {
+	list, isList := r.mainList()
+	onFirst, _ := r.survey(r.firstPage(), list)
+	onLast, _ := r.survey(r.lastPage(), list)
+	hasRecords := isList || onFirst > 0
+	return hasRecords && onLast == 0 && r.lastPage().Content().Missing == ""
+}
+
+// onward is what leads on from the last page that was read.
+type onward struct {
+	// address is "" if the way on is not one that can be followed.
+	address string
+	// sign describes it, and is "" if nothing leads on.
+	sign string
+}
+
+// nextPage goes by the policy's next, the Link header, and then the page's own links.
+func (r *Reading) nextPage() onward {
+	page := r.lastPage()
+	to := func(reference string) onward {
+		address := resolveURL(page.URL, reference)
+		return onward{address, "it goes on at " + phrase.Clip(address, phrase.Length)}
+	}
+	named := r.namedNext()
+	reference, isText := named.(string)
+	switch {
+	case isSet(named) && !isText:
+		return onward{sign: fmt.Sprintf("%s is %s, which is no address", r.source.Next.Text, match.Show(named))}
+	case r.endsEmpty():
+		return onward{}
+	case reference != "":
+		return to(reference)
+	}
+	if link := findLink(page.Header, "next"); link != nil {
+		return to(link.target)
+	}
+	reference, exists := r.nextInBody()
+	if !exists {
+		return onward{}
+	}
+	// Nobody asked for this link to be followed, so it must plainly be to more of the same list.
+	next := to(reference)
+	if reference == "" || reference[0] == '#' {
+		return onward{sign: "it has a control that shows more"}
+	}
+	if !sameList(page.URL, next.address) {
+		next.address = ""
+	}
+	return next
+}
+
+// namedNext is what the last page has at the policy's next, or nil.
+func (r *Reading) namedNext() any {
 	if r.source.Next == nil {
 		return nil
 	}
-	return r.source.Next.Find(r.lastPage().Content().Document()).Values
-}
-
-// unfollowed says what leads on from the last page that was read, or "".
-func (r *Reading) unfollowed() string {
-	if next := r.nextPage(); next != "" {
-		return "the list goes on at " + phrase.Clip(next, phrase.Length) + ", which was not read"
-	}
-	for _, value := range r.nextValues() {
-		_, isScalar := match.TextOf(value)
-		if value != nil && (!isScalar || isSet(value)) {
-			return fmt.Sprintf("the list is partial: %s is %s, which is no address", r.source.Next.Text, match.Show(value))
+	for _, value := range r.source.Next.Find(r.lastPage().Content().Document()).Values {
+		if isSet(value) {
+			return value
 		}
 	}
-	return ""
+	return nil
 }
 
-// lacks says how an answer, which may or may not be a list, is known to lack pages. It returns "" if it is not.
-func (r *Reading) lacks() string {
-	notes := r.notes()
-	why := cmp.Or(r.unfollowed(), notes.sayMore(len(r.Pages())))
-	if items, isList := r.listed(); why == "" && isList {
-		return notes.surelyCounts().exceed(items)
+func (r *Reading) nextInBody() (reference string, exists bool) {
+	if !r.isJSON() {
+		return r.lastPage().Content().DOM().NextPage(len(r.Pages()))
 	}
-	return why
-}
-
-// listed counts the items of each page's longest array.
-func (r *Reading) listed() (items int, isList bool) {
-	for _, page := range r.Pages() {
-		if length, _ := longestArray(page.Content().Document()); length >= 0 {
-			items, isList = items+length, true
+	list, _ := r.mainList()
+	_, notes := r.survey(r.lastPage(), list)
+	saysEnded := slices.ContainsFunc(notes, func(n note) bool { return n.role == saysMore && n.value == false })
+	for _, n := range notes {
+		address, isAddress := n.address()
+		if isAddress && n.role == nextPlace && !saysEnded {
+			return address, true
 		}
 	}
-	return items, isList
+	return "", false
 }
 
-// findInText reads the first page. If that is part of a JSON list, what it lacks may be in another.
-func (r *Reading) findInText(f *match.Field) []match.Found {
-	found := r.firstPage().Content().Find(f)
-	_, isList := r.listed()
-	isPartOfList := isList && (len(r.Pages()) > 1 || r.lacks() != "")
-	if isPartOfList && logic.Compare(f.Matcher.Test(found[0]), f.Matcher.Test(match.Found{})) == 0 {
-		found[0].Doubt = new(logic.Unsettled("the list goes on over more pages; test it with a $ path that ends in [*]"))
+// sameList reports whether two addresses differ only in their queries, or in a /page/2 at the end of their paths.
+func sameList(a, b string) bool {
+	unnumbered := func(address string) string {
+		u := webtext.ParseURL(address)
+		return u.Origin + pageInPath.ReplaceAllString(u.Path, "/")
 	}
-	return found
+	return samePath(unnumbered(a), unnumbered(b))
 }
 
-// findInPages takes a path through every page.
-func (r *Reading) findInPages(f *match.Field) []match.Found {
-	found, later := r.firstPage().Content().Find(f), r.Pages()[1:]
-	if record, fromEnd := indexedRecord(f.Path); record != nil {
-		isOnlyPage := len(later) == 0 && r.lacks() == ""
-		if isOnlyPage || !fromEnd && r.firstPageHas(record) {
-			return found
-		}
-		why := "the list goes on over more pages, so that index may be another record's"
-		return []match.Found{match.NothingSure(logic.Unsettled(why))}
+// hasEarlierPage reports whether the first page links to one before it.
+func (r *Reading) hasEarlierPage() bool {
+	page := r.firstPage()
+	link := cmp.Or(findLink(page.Header, "prev"), findLink(page.Header, "previous"))
+	if link != nil || r.isJSON() {
+		return link != nil && link.parameters["results"] != "false"
 	}
-	_, isList := found[0].First().([]any)
-	switch {
-	case !f.Path.Several() && !isList:
-		return found
-	case !f.Path.Several() && len(later) > 0:
-		return markPartial(found, "the list goes on over more pages; end the path with [*] to take in them all")
-	}
-	for _, page := range later {
-		found = joinPages(found, page.Content().Find(f))
-	}
-	return markPartial(found, r.lacks())
+	reference, _ := page.Content().DOM().Related("prev")
+	return reference != "" && reference[0] != '#' && sameList(page.URL, resolveURL(page.URL, reference))
 }
 
-// joinPages adds one page's values to those so far. Either may have two interpretations.
-func joinPages(sofar, page []match.Found) []match.Found {
-	if len(page) > len(sofar) {
-		sofar = append(sofar, sofar[0])
-		sofar[1].Values = slices.Clone(sofar[0].Values)
+// lacksPages says why a list is not shown to be whole, or "". last is the page on which it was found.
+func (r *Reading) lacksPages(list place, last Page) string {
+	pages := r.Pages()
+	if list.isInRecord() {
+		pages = []Page{last}
 	}
-	for i := range sofar {
-		more := page[min(i, len(page)-1)]
-		sofar[i].Values = append(sofar[i].Values, more.Values...)
-		sofar[i].Doubt = cmp.Or(sofar[i].Doubt, more.Doubt)
-		sofar[i].Partial = cmp.Or(sofar[i].Partial, more.Partial)
-	}
-	return sofar
-}
-
-// markPartial does nothing if there is no reason.
-func markPartial(found []match.Found, why string) []match.Found {
-	if why != "" {
-		for i := range found {
-			found[i].Partial = new(logic.Unsettled(why))
+	var s signs
+	var notes []note
+	read := extent{pages: len(pages)}
+	for i, page := range pages {
+		read.onLastPage, notes = r.survey(page, list)
+		read.records += read.onLastPage
+		if i == 0 {
+			for _, n := range notes {
+				s.weighStart(n)
+			}
 		}
 	}
-	return found
-}
-
-// indexedRecord returns the start of a path, up to the index by which it picks one record: $.items[0] of
-// $.items[0].name. It returns nil if anything but names comes before an index.
-func indexedRecord(path *match.Path) (record *spec.PathQuery, fromEnd bool) {
-	segments := path.Segments()
-	for i, segment := range segments {
-		start := spec.Query(true, segments[:i+1]...)
-		if start.Singular() == nil {
-			break
-		}
-		if index, isIndex := segment.Selectors()[0].(spec.Index); isIndex {
-			return start, index < 0
-		}
+	for _, n := range notes {
+		s.weighEnd(n, read)
 	}
-	return nil, false
+	if !list.isSideList && !list.isInRecord() {
+		r.weighLinks(&s)
+	}
+	return s.lack()
 }
 
-func (r *Reading) firstPageHas(record *spec.PathQuery) bool {
-	document := r.firstPage().Content().Document()
-	return len(record.Select(document, document)) > 0
+func (r *Reading) weighLinks(s *signs) {
+	if r.hasEarlierPage() {
+		s.ofMore(decisive, "it links to an earlier page")
+	}
+	switch next := r.nextPage(); {
+	case next.sign != "":
+		s.ofMore(decisive, next.sign)
+	case r.endsEmpty():
+		s.ofEnd(explicit)
+	case len(r.Pages()) > 1: // the earlier pages linked to a next one, and this one does not
+		s.ofEnd(fair)
+	}
 }

@@ -133,10 +133,8 @@ func (r *Reading) Find(f *match.Field) []match.Found {
 		return []match.Found{match.Number(r.Status())}
 	case f.Source == "header":
 		return []match.Found{match.Texts(r.firstPage().Header.Values(f.Key)...)}
-	case f.IsJSON():
-		return r.findInPages(f)
 	}
-	return r.findInText(f)
+	return r.findInBody(f)
 }
 
 // Following is the address that the reading must go on to, or "" if it is as complete as it will be.
@@ -146,7 +144,7 @@ func (r *Reading) Following(followRedirects bool) string {
 	case isRedirect(read) && followRedirects && sameRecord(read.URL, r.Redirect()):
 		next = r.Redirect()
 	case read.Status == http.StatusOK && r.source.Paged:
-		next = r.nextPage()
+		next = r.nextPage().address
 	}
 	loops := slices.ContainsFunc(r.steps, func(step *evidence.Record) bool { return step.Read.URL == next })
 	leavesOrigin := webtext.ParseURL(next).Origin != webtext.ParseURL(r.source.URL).Origin
