@@ -105,8 +105,7 @@ func (p longPolls) include(x *evidence.Exchange) bool {
 	}
 	hadEnded := before.Ended != 0 && before.Ended < x.Sent
 	pause := timeOf(p.judge, x.Sent).Sub(timeOf(p.judge, before.Ended))
-	wasHeld := timeOf(p.judge, before.Answered).Sub(timeOf(p.judge, before.Sent)) > pause
-	return hadEnded && wasHeld && pause < atOnce
+	return hadEnded && pause < atOnce
 }
 
 func withoutCursors(query string) string {

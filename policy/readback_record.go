@@ -113,11 +113,15 @@ func (r *readbackRule) isNoErrorInSuccess(_ *judge, got *reading.Reading, asked 
 // foreignComplaint returns an error that an answer reports, unless it is the record's own. It is that if
 // the check asks about it, as about the status of a job, or if the answer has every member that the check looks at.
 func foreignComplaint(object map[string]any, asked []*match.Field) *match.Complaint {
-	rest := maps.Clone(object)
-	complaint := match.ComplaintIn(rest)
-	for complaint != nil && complaint.AsksAbout(asked) {
-		delete(rest, complaint.Member)
-		complaint = match.ComplaintIn(rest)
+	var complaint *match.Complaint
+	rest, isOwnStatus := maps.Clone(object), false // rest is left with the members that report no error
+	for next := match.ComplaintIn(rest); next != nil; next = match.ComplaintIn(rest) {
+		delete(rest, next.Member)
+		if next.AsksAbout(asked) {
+			isOwnStatus = true
+		} else {
+			complaint = next
+		}
 	}
 	if complaint == nil {
 		return nil
@@ -125,7 +129,6 @@ func foreignComplaint(object map[string]any, asked []*match.Field) *match.Compla
 	isThere := func(f *match.Field) bool { return f.IsJSON() && f.Path.Find(rest).First() != nil }
 	showsRecord := slices.ContainsFunc(asked, func(f *match.Field) bool { return isThere(f) && !fitsAbsence(f) })
 	restsOnAbsence := slices.ContainsFunc(asked, func(f *match.Field) bool { return fitsAbsence(f) && !isThere(f) })
-	isOwnStatus := len(rest) < len(object)
 	isIdentified := object["id"] != nil && (showsRecord || isOwnStatus)
 	if isIdentified || showsRecord && !restsOnAbsence {
 		return nil
