@@ -22,6 +22,7 @@ bench: build browser
 
 soak: browser
 	go test ./internal/e2e -count 1 -run Soak -soak.sessions 200 -v
+	go test ./daemon -count 1 -run Hunt -hunt.runs 10000 -v
 
 # One package at a time: each starts browsers of its own. The seed makes the property tests repeatable.
 test: browser test-tools

@@ -113,8 +113,9 @@ func (a *agent) arrive() {
 	case a.plan.has(bearerSignIn):
 		a.token = ""
 		body := toJSON(object{"user": "ada", "password": "made-up-password"})
+		reply := a.send(message{method: http.MethodPost, url: "/login", contentType: jsonType, body: body})
 		var granted map[string]string
-		err := json.Unmarshal(a.send(message{method: http.MethodPost, url: "/login", contentType: jsonType, body: body}), &granted)
+		err := json.Unmarshal(reply, &granted)
 		a.token, a.err = granted["access_token"], cmp.Or(a.err, err)
 	}
 	a.look()

@@ -117,7 +117,8 @@ func (r *Run) String() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Seed %d: %s\n\n%s\n%s\n", r.Plan.Seed, r.Plan, r.Plan.policy(), r.story)
 	for _, c := range r.Result.Checks {
-		fmt.Fprintf(&out, "%s is %s: expected %s; observed %s. %s %s\n", c.Name, c.Verdict, c.Expected, c.Observed, c.Note, c.Hint)
+		fmt.Fprintf(&out, "%s is %s: expected %s; observed %s. %s %s\n",
+			c.Name, c.Verdict, c.Expected, c.Observed, c.Note, c.Hint)
 	}
 	fmt.Fprintf(&out, "Correct: %t. Verdict: %s. %s\n", r.Correct, r.Result.Verdict, r.Result.Reason)
 	return out.String()
