@@ -130,15 +130,18 @@ func renderedReadback(t *testing.T, d witnessed) {
 	shop.HandleFunc("GET /data/throttled", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })
 	shop.HandleFunc("GET /data/slow", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	shop.page("/list/", `<h1>Orders</h1><script>fetch(location.pathname.replace("list", "data")).catch(() => {})</script>`)
-	text := header + "[readback.shown]\nget = \"/app\"\nrender = true\ntext = \"Ready for north desk\"\nwithin = \"30s\"\n"
+	shop.page("/draft", `<p id=order></p><script>order.textContent = localStorage.draft ?? "Stored"</script>`)
+	text := header + "[readback.draft]\nget = \"/draft\"\nrender = true\ntext = \"Stored\"\n"
+	text += "[readback.shown]\nget = \"/app\"\nrender = true\ntext = \"Ready for north desk\"\nwithin = \"30s\"\n"
 	for _, name := range []string{"dropped", "throttled", "slow"} {
 		text += "[readback." + name + "]\nget = \"/list/" + name + "\"\nrender = true\ntext = { not = { contains = \"Draft\" } }\nwithin = \"0s\"\n"
 	}
 	a := shop.open(t, d.start(t, testkit.Terms(text, shop.url)).CDPWebSocket)
 	a.signIn()
-	a.script(`localStorage.desk = "north desk"`)
+	// The page is given the entry that the browser sent in a header, and not the draft.
+	a.script(`localStorage.desk = "north desk"; localStorage.draft = "Void"; fetch("/", {headers: {"X-Desk": localStorage.desk}})`)
 	a.save(1)
-	d.finish(t, inconclusive, checks{"readback.shown": verified, "readback.dropped": inconclusive, "readback.throttled": inconclusive, "readback.slow": inconclusive})
+	d.finish(t, inconclusive, checks{"readback.draft": verified, "readback.shown": verified, "readback.dropped": inconclusive, "readback.throttled": inconclusive, "readback.slow": inconclusive})
 	if shop.got("POST /api/seen") {
 		t.Error("the rendered page's write reached the server")
 	}
@@ -151,6 +154,7 @@ func slowlyRenderedReadback(t *testing.T, d witnessed) {
 	for name, script := range map[string]string{
 		"busy":    `onload = () => setTimeout(() => { for (const end = Date.now() + 1500; Date.now() < end;); setTimeout(show, 20) }, 100)`,
 		"staged":  `let step = 0; const next = () => ++step < 12 ? (order.textContent = "step " + step, setTimeout(next, 80)) : show(); next()`,
+		"late":    `setTimeout(show, 20000)`,
 		"ticking": `show(); setInterval(() => clock.textContent = performance.now(), 50)`,
 		"polling": `show(); setInterval(show, 900)`,
 	} {

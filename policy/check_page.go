@@ -34,6 +34,21 @@ func (r *pageRule) traits() traits {
 
 func (r *pageRule) touchedBy(gap evidence.Span) bool { return hides(gap, evidence.ReachPages, r.app) }
 
+// isFresh reports whether the part of a view that the check looks at stands for the record.
+func (r *pageRule) isFresh(j *judge, tab *evidence.TabHistory, shown *evidence.Record) bool {
+	about := pageAddress
+	for _, f := range r.fields {
+		switch f.Source {
+		case "url", "path":
+		case "title":
+			about = max(about, pageTitle)
+		default:
+			about = pageContent
+		}
+	}
+	return j.tabs.isFresh(tab, shown, about, r.ever)
+}
+
 // glimpse is a view that was tested.
 type glimpse struct {
 	match.Tested
@@ -59,7 +74,7 @@ func (r *pageRule) everShown(j *judge) (glimpses []glimpse) {
 				t.Answer = betweenStates
 			}
 			glimpses = append(glimpses, glimpse{t, record, tab, v.url})
-			if t.IsYes() && j.tabs.isFresh(tab, record.N) {
+			if t.IsYes() && r.isFresh(j, tab, record) {
 				break
 			}
 		}
@@ -127,7 +142,7 @@ func (r *pageRule) judge(j *judge) outcome {
 		Expected: match.Describe(r.fields), Observed: "no tab on " + r.app.String(), Hint: "Leave a tab showing the result.",
 	}}
 	if glimpses := look(j); len(glimpses) > 0 {
-		o = r.explain(j, bestGlimpse(j, glimpses))
+		o = r.explain(j, r.bestGlimpse(j, glimpses))
 	}
 	for _, gap := range j.gapsOf(r) {
 		// A gap in one tab that has closed again hides nothing from a check about the end.
@@ -141,9 +156,9 @@ func (r *pageRule) judge(j *judge) outcome {
 
 // bestGlimpse is the one that comes closest to fitting. Of two that fit, a fresh one proves more.
 // Of two that do not, a whole state shows more.
-func bestGlimpse(j *judge, glimpses []glimpse) glimpse {
+func (r *pageRule) bestGlimpse(j *judge, glimpses []glimpse) glimpse {
 	merit := func(g glimpse) int {
-		isFreshMatch := g.IsYes() && j.tabs.isFresh(g.tab, g.record.N)
+		isFreshMatch := g.IsYes() && r.isFresh(j, g.tab, g.record)
 		isWholeMiss := !g.IsYes() && g.record.State != nil
 		if isFreshMatch || isWholeMiss {
 			return 1
@@ -163,7 +178,7 @@ func (r *pageRule) explain(j *judge, best glimpse) outcome {
 	switch {
 	case best.IsYes():
 		o.Observed = match.Describe(r.fields)
-		if !j.tabs.isFresh(best.tab, best.record.N) {
+		if !r.isFresh(j, best.tab, best.record) {
 			o.unstored = best.record.N
 		}
 	case best.IsNo():

@@ -43,6 +43,7 @@ func (r *readbackRule) doubtAbout(j *judge, got *reading.Reading, asked []*match
 		r.isLateEnough,
 		r.isFresh,
 		r.isRecord,
+		r.hasItsData,
 		r.isNoErrorInSuccess,
 		r.agreesWithPageOnExistence,
 		r.isBrowsersView,

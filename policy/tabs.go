@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"slices"
-	"sort"
 
 	"onlooker/internal/evidence"
 	"onlooker/policy/internal/logic"
@@ -12,10 +11,11 @@ import (
 // tabs works out how much a page proves: whether it came from the server after the work was done.
 type tabs struct {
 	judge  *judge
-	writes map[*evidence.TabHistory][]tabWrite
+	sent   []tabWrite // nil until first asked for
+	inputs map[*evidence.TabHistory][]input
 }
 
-func newTabs(j *judge) *tabs { return &tabs{judge: j, writes: map[*evidence.TabHistory][]tabWrite{}} }
+func newTabs(j *judge) *tabs { return &tabs{judge: j, inputs: map[*evidence.TabHistory][]input{}} }
 
 // judged are the tabs that page checks look at. A session may be about only one.
 func (t *tabs) judged() []*evidence.TabHistory {
@@ -51,54 +51,86 @@ func (t *tabs) isOutdated(tab *evidence.TabHistory) logic.Answer {
 	return outdated
 }
 
-// isFresh reports whether what a tab showed at a record was loaded from the server after the tab's last write.
-func (t *tabs) isFresh(tab *evidence.TabHistory, at uint64) bool {
-	writes := t.writesOf(tab)
-	earlier := sort.Search(len(writes), func(i int) bool { return writes[i].sent >= at })
-	if earlier == 0 {
-		return true
+// pagePart is the most that a page check looks at.
+type pagePart int
+
+const (
+	pageAddress pagePart = iota
+	pageTitle
+	pageContent
+)
+
+// isFresh reports whether a view stands for the record: its page was loaded from the server after the last input
+// to it, and after any tab's last write. An address claims less, and only its own tab's writes count against it.
+func (t *tabs) isFresh(tab *evidence.TabHistory, shown *evidence.Record, about pagePart, ever bool) bool {
+	var settled uint64
+	wrote := tab.Found != 0 && tab.Found < shown.N // it may have written anything before it was watched
+	if wrote {
+		settled = tab.Found
 	}
-	for _, load := range slices.Backward(tab.Loads) {
-		if load.N < at {
-			x := t.judge.log.LastHop(load.Navigation.Request)
-			return x != nil && x.Fetched > writes[earlier-1].settled && !t.judge.ledger.mayWrite(x)
+	for _, w := range t.writes() {
+		isLater, isAnotherTabs := w.sent >= shown.N, w.tab != "" && w.tab != tab.ID
+		leavesAddress := about == pageAddress && (isLater || isAnotherTabs)
+		// What a page once showed is not undone by the background traffic that follows.
+		isBackground := ever && isLater && w.isAllowed
+		if !leavesAddress && !isBackground {
+			wrote, settled = true, max(settled, w.settled)
 		}
 	}
-	return false
+	if wrote && !t.wasFetchedAfter(loadBefore(tab, shown.N), settled) {
+		return false
+	}
+	return about == pageAddress || !t.mayShowInput(tab, shown, about)
 }
 
-// tabWrite says by which record a tab's write, and every one that it sent before, had been answered.
-type tabWrite struct{ sent, settled uint64 }
+// wasFetchedAfter reports whether the server sent a load's document after a record, and not in answer to a write.
+func (t *tabs) wasFetchedAfter(load *evidence.Record, record uint64) bool {
+	if load == nil {
+		return false
+	}
+	x := t.judge.log.LastHop(load.Navigation.Request)
+	return x != nil && x.Fetched > record && !t.judge.ledger.mayWrite(x)
+}
 
-// writesOf lists, in the order sent, a tab's writes and those that the proxy saw while the tab was unobserved.
+// loadBefore returns the load of the document that a tab had at a record, or nil.
+func loadBefore(tab *evidence.TabHistory, record uint64) *evidence.Record {
+	loads := between(tab.Loads, 0, record)
+	if len(loads) == 0 {
+		return nil
+	}
+	return loads[len(loads)-1]
+}
+
+// tabWrite is a write as a page sees it: the records by which it had been sent and answered.
+type tabWrite struct {
+	sent, settled uint64
+	tab           string // empty if it is not known
+	// isSure means that it is known to be a write.
+	isSure, isAllowed bool
+}
+
+// writes lists the writes of every tab and worker, in the order sent.
 // One that never reached the server is among them: it can put a toast on the page all the same.
-func (t *tabs) writesOf(tab *evidence.TabHistory) []tabWrite {
-	if writes, isListed := t.writes[tab]; isListed {
-		return writes
+func (t *tabs) writes() []tabWrite {
+	if t.sent != nil {
+		return t.sent
 	}
 	j := t.judge
-	var writes []tabWrite
-	if tab.Found != 0 { // it may have written anything before it was watched
-		writes = append(writes, tabWrite{tab.Found, tab.Found})
-	}
-	unwatched := slices.DeleteFunc(j.gapsIn(evidence.ReachPages), func(gap evidence.Span) bool { return !coversTab(gap, tab) })
+	t.sent = append([]tabWrite{}, t.messagesAfterInput()...)
 	for _, x := range j.log.Exchanges {
-		mayHaveSent := x.Tab() == tab.ID || x.Page == nil && anyCovers(unwatched, x.Sent)
-		if mayHaveSent && j.ledger.mayWrite(x) && j.app.IsNear(x.URL) {
-			writes = append(writes, placeWrite(x))
+		if j.app.IsNear(x.URL) && j.ledger.mayWrite(x) {
+			w := placeWrite(x)
+			w.isAllowed, w.isSure = j.ledger.isAllowed(x).IsYes(), j.ledger.isWrite(x).IsYes()
+			t.sent = append(t.sent, w)
 		}
 	}
-	slices.SortFunc(writes, func(a, b tabWrite) int { return cmp.Compare(a.sent, b.sent) })
-	for i := 1; i < len(writes); i++ {
-		writes[i].settled = max(writes[i].settled, writes[i-1].settled)
-	}
-	t.writes[tab] = writes
-	return writes
+	slices.SortFunc(t.sent, func(a, b tabWrite) int { return cmp.Compare(a.sent, b.sent) })
+	return t.sent
 }
 
 // placeWrite uses the browser's record of the sending where there is one, since a tab's states are in step with that.
 func placeWrite(x *evidence.Exchange) tabWrite {
-	w := tabWrite{sent: x.Sent, settled: max(x.Sent, cmp.Or(x.Answered, x.Ended))}
+	w := tabWrite{sent: x.Sent, settled: max(x.Sent, cmp.Or(x.Answered, x.Ended)), tab: x.Tab()}
 	if x.Page != nil && x.Inherited {
 		w.sent = 0
 	} else if x.Page != nil {

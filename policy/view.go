@@ -67,6 +67,19 @@ func (v *view) Find(f *match.Field) []match.Found {
 	return []match.Found{match.NothingSure(betweenStates)}
 }
 
+// has reports whether a text is among what the view shows, in its fields too.
+func (v *view) has(text string) bool {
+	if v.state == nil {
+		return strings.Contains(strings.Join(v.appeared, " "), text)
+	}
+	page := match.LoadPage(v.state.DOM, v.bodies)
+	inField := slices.ContainsFunc(page.DOM().FieldValues(), func(value any) bool {
+		held, _ := value.(string)
+		return strings.Contains(match.Collapse(held), text)
+	})
+	return inField || strings.Contains(string(page.Text()), text)
+}
+
 // lastState is nil if none of the tab's states was recorded.
 func lastState(tab *evidence.TabHistory) *evidence.Record {
 	for _, r := range slices.Backward(tab.Views) {

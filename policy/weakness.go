@@ -27,8 +27,11 @@ func findWeaknesses(j *judge, outcomes []outcome) []Weakness {
 	unstored := slices.IndexFunc(outcomes, func(o outcome) bool { return o.unstored != 0 })
 	if unstored >= 0 && !j.any(func(t traits) bool { return t.readsBack }) {
 		o := outcomes[unstored]
-		add(noReadback, "nothing read the record back, and "+o.Name+" does not show what is stored",
-			"Add a [readback]", o.unstored)
+		remedy := "Add a [readback]"
+		if shown := j.log.At(o.unstored); shown != nil && (shown.State != nil || shown.Text != nil) {
+			remedy += ", load the page again after the last input and the last write"
+		}
+		add(noReadback, "nothing read the record back, and "+o.Name+" does not show what is stored", remedy, o.unstored)
 	}
 	if j.any(func(t traits) bool { return t.limitsRequests }) && missedByProxy(j) {
 		add(noProxy, "the history does not come from the proxy, so it may lack requests that the policy forbids",

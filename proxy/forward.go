@@ -99,6 +99,10 @@ func (x *exchange) send(request *evidence.Request, scheme, host, target string) 
 		refuseSecondAttempt(trace, cancel)
 	}
 	out := x.outbound(scheme, host, target).WithContext(httptrace.WithClientTrace(ctx, trace))
+	if x.Withhold != nil {
+		// A compressed message may refer back to one that was dropped.
+		out.Header.Del("Sec-WebSocket-Extensions")
+	}
 	if x.Amend != nil {
 		x.Amend(out)
 	}

@@ -44,6 +44,9 @@ type Options struct {
 	Patience func(*Request) time.Duration
 	// Amend, if set, may change a request after it has been recorded.
 	Amend func(*http.Request)
+	// Withhold, if set, is asked about each WebSocket message that a page sends, and drops it by returning true.
+	// Sent messages are then neither recorded nor compressed.
+	Withhold func(url string, message []byte) bool
 }
 
 // Proxy serves one listener.

@@ -44,6 +44,10 @@ func (x *exchange) upgrade(response *http.Response) {
 			_, _ = to.Write(stream.held)
 		}
 	}
-	splice(client, server, relay(server, buffered, evidence.Sent), relay(client, server, evidence.Received))
+	send := relay(server, buffered, evidence.Sent)
+	if x.Withhold != nil {
+		send = func() { x.sendUnlessWithheld(server, buffered) }
+	}
+	splice(client, server, send, relay(client, server, evidence.Received))
 	x.record(evidence.Record{End: &evidence.End{ID: x.id, Body: &evidence.Body{}}})
 }

@@ -13,7 +13,7 @@
 //	Launching   find.go, launch.go, flags.go, remains.go
 //	Observing   observer.go, then events.go, whose table leads to the handler of each CDP event
 //	New tabs    targets.go, arm.go and gate.go keep a target paused until it is being observed
-//	In the page observe.js reports text, states and actions to script.go
+//	In the page observe.js, with reach.js, reports text, states and actions to script.go
 //	Relaying    relay.go and agent.go; wheel.go says what an agent may do while a person has the browser
 //	Acting      drive.go works onlooker's own browsers, and steer.go passes on a person's input
 //

@@ -8,7 +8,7 @@
  *
  * @typedef {{kind: "state", url: string, title: string, charset: string, viewport: string, locale: string, nodes: PageNode[]}
  *   | {kind: "text", url: string, title: string, lines: string[]}
- *   | {kind: "action", url: string, action: string, name: string, value: string, secret: boolean}
+ *   | {kind: "action", url: string, action: string, name: string, value: string, secret: boolean, role?: string}
  *   | {kind: "password" | "hidden", id: number, name: string, value: string}
  *   | {kind: "late", url: string, name: string, fetched: boolean}
  *   | {kind: "dirty" | "unchanged" | "submitting"}} Report
@@ -50,11 +50,15 @@ function observe(binding) {
   });
   /** @param {Node} root */
   const watch = root => mutations.observe(root, { subtree: true, childList: true, characterData: true, attributes: true });
+  /** @type {Send} Typing is reported when it pauses, so a view from before then must say that it has begun. */
+  const sendView = report => binding(JSON.stringify({ ...report, typing: actions.isTyping() }));
   // A frame of the same origin is part of its tab's state. One of another origin is not.
   /** @type {Recorder | undefined} */
   let recorder;
   try {
-    recorder = self === top ? recordPage(send, watch, secrets, abort.signal) : /** @type {any} */ (top).onlooker?.recorder;
+    recorder = self === top
+      ? recordPage(sendView, watch, secrets, abort.signal)
+      : /** @type {any} */ (top).onlooker?.recorder;
   } catch {
     recorder = undefined;
   }
@@ -81,6 +85,22 @@ function observe(binding) {
     "input", "change", "transitionend", "animationend", "toggle", "pageshow", "popstate", "hashchange",
   ]);
   for (const type of changes) listen(type, touched);
+  // A toast can slide in and out again within one animation, so its element is looked at while that runs.
+  /** @type {WeakSet<Element>} */
+  const moving = new WeakSet();
+  /** @param {Element} element */
+  const follow = element => {
+    const willEnd = element.getAnimations().some(animation =>
+      animation.playState === "running" && animation.effect?.getComputedTiming().endTime !== Infinity);
+    if (!willEnd || abort.signal.aborted) return void moving.delete(element);
+    moving.add(element);
+    recorder?.changed(element, false);
+    setTimeout(follow, 100, element);
+  };
+  listen("animationstart", event => {
+    const element = /** @type {Element} */ (event.composedPath()[0]);
+    if (!moving.has(element)) follow(element);
+  });
   listen("beforeunload", () => snapshot(false));
   listen("pageshow", event => event.persisted && snapshot(true));
 
@@ -168,7 +188,8 @@ function watchActions(send, listen, secrets, acted) {
   const act = (action, element, value = "") => {
     secrets.collect();
     flush();
-    send({ kind: "action", url: location.href, action, name: nameOf(element), value, secret: false });
+    const role = action === "click" ? roleOf(element) : "";
+    send({ kind: "action", url: location.href, action, name: nameOf(element), value, secret: false, role });
     acted();
   };
   /** @param {Event} event */
@@ -215,7 +236,29 @@ function watchActions(send, listen, secrets, acted) {
   listen("focusout", flush);
   listen("submit", secrets.collect);
   listen(/** @type {"submit"} */ ("formdata"), secrets.collect);
-  return { flush };
+  return { flush, isTyping: () => typing !== undefined };
+}
+
+/**
+ * Says whether a click on an element need not change anything, as evidence.Action's Role does.
+ * @param {Element} element
+ */
+function roleOf(element) {
+  if (element.matches("a[href]")) return "link";
+  const field = /** @type {HTMLInputElement} */ (element);
+  const takesText = element.localName === "input" && /^(text|search|email|url|tel|password)$/.test(field.type);
+  const isField = takesText || isEditor(element) || element.matches("textarea, select");
+  const unfolds = element.matches("summary, [role=tab], [aria-expanded][aria-controls]");
+  return isField || unfolds ? "view" : "";
+}
+
+/**
+ * Whether an element is edited in place, which makes it a field.
+ * @param {Element} element
+ */
+function isEditor(element) {
+  if (element.localName === "input" || element.localName === "textarea") return false;
+  return /** @type {HTMLElement} */ (element).isContentEditable || element.getAttribute("role") === "textbox";
 }
 
 /**
@@ -369,11 +412,10 @@ function readPage(watch, secrets) {
     if (style.opacity === "0" && element.localName !== "input") return true;
     const clips = style.overflowY !== "visible" && isBlock(style) && !element.matches("html, body");
     if (clips && (element.clientHeight === 0 || element.clientWidth === 0)) return true;
-    const isPositioned = style.position === "absolute" || style.position === "fixed";
-    return isPositioned && isFarOffPage(element);
+    return element.localName !== "input" && (isClippedAway(style) || isParked(element, style));
   };
-  /** @param {Element} element Menus are often parked far to the left, where no scrolling reaches. */
-  const isFarOffPage = element => document.dir !== "rtl" && element.getBoundingClientRect().right + scrollX < -innerWidth;
+  /** @param {Element} element */
+  const showsNoText = element => isEditor(element) || hidesAll(element, getComputedStyle(element));
   /** @param {CSSStyleDeclaration} style */
   const isBlock = style => style.display !== "inline" && style.display !== "contents";
   /** @param {string} text */
@@ -396,6 +438,8 @@ function readPage(watch, secrets) {
       // A password is replaced here, because the redactor would not recognise a short one by its value.
       else if (secrets.note(element) && field.value) node.v = "REDACTED_0000000000000000";
     }
+    const startsEditor = isEditor(element) && !element.parentElement?.isContentEditable;
+    if (startsEditor) node.v = collapse(/** @type {HTMLElement} */ (element).innerText ?? "").trim();
     if (Object.keys(attributes).length > 0) node.a = attributes;
   }
 
@@ -434,6 +478,9 @@ function readPage(watch, secrets) {
       }
       return " ";
     }
+    // What an editor holds is a field's value, and never text that appeared.
+    const edited = isEditor(element);
+    if (edited) runs = [];
     let text = "";
     const place = block ? runs.push("") - 1 : -1;
     for (const child of childrenOf(element)) {
@@ -445,6 +492,7 @@ function readPage(watch, secrets) {
         if (words) nodes?.push({ d: depth + 1, t: words });
       }
     }
+    if (edited) return " ";
     if (!block) return text;
     text = collapse(text).trim();
     // A NUL stands in for unchanged text, so that the new texts before and after it are not joined into one.
@@ -478,9 +526,9 @@ function readPage(watch, secrets) {
       /** @type {string[]} */
       const runs = [];
       for (const block of blocks) {
-        // Skip a block inside another changed block, which will cover it, or inside a hidden one.
+        // Skip a block inside another changed block, which will cover it, or inside a hidden one or an editor.
         let above = parentOf(block);
-        while (above && !blocks.has(above) && !hidesAll(above, getComputedStyle(above))) above = parentOf(above);
+        while (above && !blocks.has(above) && !showsNoText(above)) above = parentOf(above);
         if (!above && (block.checkVisibility() || getComputedStyle(block).display === "none")) {
           walk(block, 0, node => touched.get(node) ?? false, false, null, runs);
           runs.push("\0");

@@ -14,7 +14,10 @@ import (
 //go:embed observe.js
 var observeJS string
 
-func pageScript(binding string) string { return observeJS + "\nobserve(" + binding + ");" }
+//go:embed reach.js
+var reachJS string
+
+func pageScript(binding string) string { return reachJS + observeJS + "\nobserve(" + binding + ");" }
 
 // report is a message from observe.js; its Report type says which kinds have which fields.
 type report struct {
@@ -31,6 +34,8 @@ type report struct {
 	Name     string         `json:"name"`
 	Value    string         `json:"value"`
 	Secret   bool           `json:"secret"`
+	Role     string         `json:"role"`
+	Typing   bool           `json:"typing"`
 	Fetched  bool           `json:"fetched"`
 }
 
@@ -56,12 +61,14 @@ func (o *Observer) scriptReported(t *watched, e *struct {
 	case "action":
 		tab.usedAt, tab.leaving = time.Now(), false
 		o.record(evidence.Record{Action: &evidence.Action{
-			Kind: r.Action, Tab: tab.tabID(), URL: r.URL, Target: r.Name, Value: r.Value, Secret: r.Secret,
+			Kind: r.Action, Tab: tab.tabID(), URL: r.URL, Target: r.Name, Value: r.Value, Secret: r.Secret, Role: r.Role,
 		}})
 	case "submitting":
 		o.photograph(tab, beforeWrite)
 	case "text":
-		o.record(evidence.Record{Text: &evidence.Text{Tab: tab.tabID(), URL: r.URL, Title: r.Title, Lines: r.Lines}})
+		o.record(evidence.Record{Text: &evidence.Text{
+			Tab: tab.tabID(), URL: r.URL, Title: r.Title, Lines: r.Lines, Typing: r.Typing,
+		}})
 	case "dirty":
 		tab.dirty = true
 	case "unchanged", "state":
@@ -80,7 +87,7 @@ func (o *Observer) stateReported(tab *watched, r *report) {
 		}
 		tab.title = r.Title
 		o.record(evidence.Record{State: &evidence.State{Tab: tab.tabID(), URL: r.URL, Title: r.Title, Charset: r.Charset,
-			DOM: evidence.NewBody(r.Nodes, "application/json")}})
+			DOM: evidence.NewBody(r.Nodes, "application/json"), Typing: r.Typing}})
 	}
 	if tab.wrote {
 		tab.wrote = false

@@ -22,6 +22,13 @@ var coverageDesk = map[string]string{
 <details><summary>More</summary>Folded</details>
 <div id=card><template shadowrootmode=open><h2>Shadow <slot></slot></h2></template>slotted<i slot=nowhere>Unslotted</i></div>
 <iframe srcdoc="<p>Framed"></iframe> <iframe id=editor></iframe> <p style="position: absolute; left: -10000px">Parked</p>
+<p style="position: fixed; bottom: 0; transform: translateY(400%)">Below</p> <p style="transform: scale(0)">Shrunk</p>
+<div style="overflow: hidden"><p style="translate: 100%">Drawer</p></div> <p style="clip-path: inset(50%)">Clipped</p>
+<div style="position: fixed; bottom: 0; height: 0"><p style="position: absolute; bottom: 0; right: 0">Docked</p></div>
+<div style="overflow: auto; height: 1em; position: relative"><p style="position: absolute; top: 5000px">Scrolled</p></div>
+<div id=composer contenteditable><p>Unsent</p></div>
+<style>@keyframes slide { 20%, 80% { transform: none } }</style>
+<p id=slider style="position: fixed; top: 0; right: 0; transform: translateY(-400%)">Sliding</p>
 <button id=save><span>Save</span></button> <button id=break aria-label="Break it">×</button> <a href=/linked>Onward</a>
 <script>
 editor.contentDocument.open().write("<textarea title=Body></textarea>");
@@ -30,7 +37,8 @@ const toast = (text, into) => new Promise(gone => {
 	const p = into.appendChild(Object.assign(document.createElement("p"), {textContent: text}));
 	requestAnimationFrame(() => setTimeout(() => gone(p.remove()), 100));
 });
-save.onclick = async () => { await fetch("/save", {method: "POST"}); await toast("Saved", document.body); await toast("Shaded", card.shadowRoot); self.saved = true };
+save.onclick = async () => { await fetch("/save", {method: "POST"}); await toast("Saved", document.body); await toast("Shaded", card.shadowRoot);
+	slider.style.animation = "slide 1s"; await slider.getAnimations()[0].finished; self.saved = true };
 self.break.onclick = async () => { await fetch("/broken"); console.error("it broke"); self.broke = true };
 </script>`,
 	"/closing": `<h1>Before</h1>`,
@@ -39,9 +47,11 @@ self.break.onclick = async () => { await fetch("/broken"); console.error("it bro
 
 const coverageDeskPolicy = `origin = "${base}"
 page.visible = { path = "/desk", title = "Desk", select.".total" = "170", text = "Peeking" }
-page.hidden = { path = "/desk", text = { not = { matches = "Invisible|Transparent|Folded|Unslotted|Parked|Ada|Saved" } } }
+page.hidden = { path = "/desk", text = { not = { matches = "Invisible|Transparent|Folded|Unslotted|Parked|Below|Shrunk|Drawer|Clipped|Unsent|Sliding|Ada|Saved" } } }
 page.fields = { select."#name" = "Ada", select."[placeholder]" = "draft", select."[title=Body]" = "Dear Ada", select.select = "r", select."#urgent input" = "on" }
 page.shadow = { text = "Shadow slotted", select.h2 = "Shadow slotted" }
+page.reached = { text = { matches = "Docked.*Scrolled" }, select."#composer" = "Unsent" }
+page.slid = { when = "ever", text = "Sliding" }
 page.framed = { text = "Framed" }
 page.toast = { text = "Saved", when = "ever" }
 page.shaded = { text = "Shaded", when = "ever" }

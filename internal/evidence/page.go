@@ -36,6 +36,8 @@ type State struct {
 	Title   string `json:"title"`
 	Charset string `json:"charset,omitempty"`
 	DOM     *Body  `json:"dom"` // a JSON array of Node
+	// Typing means that a field was being typed into. That action is recorded only when the typing pauses.
+	Typing bool `json:"typing,omitzero"`
 }
 
 // Node is an element or a run of visible text. A State lists them in document order, flat, because
@@ -52,10 +54,11 @@ type Node struct {
 
 // Text is text that became visible between two states.
 type Text struct {
-	Tab   string   `json:"tab"`
-	URL   string   `json:"url"`
-	Title string   `json:"title"`
-	Lines []string `json:"lines"`
+	Tab    string   `json:"tab"`
+	URL    string   `json:"url"`
+	Title  string   `json:"title"`
+	Lines  []string `json:"lines"`
+	Typing bool     `json:"typing,omitzero"` // as in State
 }
 
 // Console is a console message or an uncaught exception.
@@ -92,6 +95,12 @@ const (
 	InterceptAborted   = "aborted"
 )
 
+// The roles of what was clicked, where a click on it need not change anything.
+const (
+	RoleLink = "link" // it has an address
+	RoleView = "view" // it takes the focus or unfolds something: a text field, a tab, a summary
+)
+
 // Action is something that the agent or a person did, named as a person would name it.
 type Action struct {
 	Kind   string `json:"kind"`
@@ -99,6 +108,8 @@ type Action struct {
 	URL    string `json:"url,omitempty"`
 	Target string `json:"target,omitempty"`
 	Value  string `json:"value,omitempty"`
+	// Role is a Role constant, or empty for any other control.
+	Role string `json:"role,omitempty"`
 	// Secret marks a value typed into a password field, which is stored as a tag.
 	Secret bool `json:"secret,omitzero"`
 	// Request is the browser's ID for an intercepted request.
@@ -144,6 +155,9 @@ type Browser struct {
 	Viewport string `json:"viewport,omitempty"`
 	Locale   string `json:"locale,omitempty"`
 }
+
+// IsInput reports whether the action was done to a page, as opposed to the browser.
+func (a *Action) IsInput() bool { return a.Kind != ActionNavigate && a.Kind != ActionIntercept }
 
 // Describe names the action as a person would.
 func (a *Action) Describe() string {

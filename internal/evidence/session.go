@@ -71,6 +71,8 @@ type Read struct {
 	Error  string         `json:"error,omitempty"`
 	// Landed is where a rendered page ended up. Its Body is then a JSON array of Node.
 	Landed string `json:"landed,omitempty"`
+	// Doubts are the reasons why a rendered page may show less than the record.
+	Doubts []Doubt `json:"doubts,omitempty"`
 }
 
 // HeldCookie is a cookie's name in Read.Held.

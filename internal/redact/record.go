@@ -39,6 +39,10 @@ func (r *Redactor) Record(rec *evidence.Record) {
 				r.texts(&names[i])
 			}
 		}
+		for i := range rec.Read.Doubts {
+			r.urls(&rec.Read.Doubts[i].URL)
+			r.texts(&rec.Read.Doubts[i].Detail)
+		}
 	case rec.Question != nil:
 		r.urls(&rec.Question.URL)
 		r.Body(rec.Question.Body, true)

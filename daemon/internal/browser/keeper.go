@@ -95,6 +95,7 @@ func (k *Keeper) signIn(ctx context.Context, identity witness.Identity) error {
 			k.Recorder.Redactor.LearnHidden(item.Name, item.Value)
 		}
 		k.Recorder.Keyring.NoteStorage(storage)
+		k.Recorder.Keyring.Usage.NoteGiven(storage)
 	}
 	driver, err := witness.Drive(k.browser.URL)
 	if err != nil {

@@ -53,6 +53,7 @@ func (r *Recorder) Append(record evidence.Record) uint64 {
 	case record.End != nil:
 		r.Keyring.NoteResponse(record.End.ID, nil)
 	}
+	r.Keyring.Usage.Note(&record)
 	r.Redactor.Record(&record)
 	return r.Journal.Append(record)
 }

@@ -55,7 +55,7 @@ func (*sink) Sync()                           {}
 func (*sink) Password(string, string, string) {}
 func (*sink) Hidden(string, string)           {}
 
-// Read loads a page, waits until it is still, and puts its status, header and DOM into read.
+// Read loads a page, waits until it is still, and puts its status, header, DOM and doubts into read.
 func (r *Renderer) Read(ctx context.Context, address string, with signin.Credentials, read *evidence.Read) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -76,8 +76,11 @@ func (r *Renderer) Read(ctx context.Context, address string, with signin.Credent
 	if err := driver.SignIn(ctx, with.Identity); err != nil {
 		return err
 	}
+	if err := driver.WatchTimers(ctx); err != nil {
+		return err
+	}
 	r.observer.Sync(ctx)
-	v := &visit{origin: webtext.ParseURL(address).Origin, with: with, inFlight: map[string]*evidence.Request{}}
+	v := newVisit(address, r.policy.Origins(), with)
 	r.sink.visit.Store(v)
 	defer r.sink.visit.Store(nil)
 	// A page with an error status fails to load, and is an answer all the same.
@@ -85,6 +88,7 @@ func (r *Renderer) Read(ctx context.Context, address string, with signin.Credent
 	if !v.settle(ctx, r.observer.Snapshot) {
 		return errors.New("the page was still loading")
 	}
+	v.runTimers(ctx, driver, r.observer.Snapshot)
 	return v.fill(read, loadErr)
 }
 
@@ -97,6 +101,7 @@ func (r *Renderer) start(ctx context.Context) error {
 	r.release = append(r.release, upstream.Reserve(listener.Addr().(*net.TCPAddr).Port))
 	r.proxy = proxy.Serve(listener, proxy.Options{
 		CA: r.launcher.CA, Upstream: upstream, Recorder: &r.sink, Gate: r.refuseWrites, Amend: r.amend,
+		Withhold: r.withhold,
 	})
 	r.browser, err = r.launcher.Launch(ctx, listener.Addr().String(), browser.Options{Headless: true})
 	if err != nil {
@@ -114,6 +119,12 @@ func (r *Renderer) refuseWrites(_ context.Context, request *evidence.Request, bo
 	return nil
 }
 
+// withhold keeps back each socket message that could change something.
+func (r *Renderer) withhold(url string, message []byte) bool {
+	v := r.sink.visit.Load()
+	return v == nil || !v.maySend(url, string(message))
+}
+
 // amend asks caches for a fresh answer, and signs in the requests that go to the page's own origin.
 func (r *Renderer) amend(request *http.Request) {
 	request.Header.Set("Cache-Control", "no-cache")
@@ -123,7 +134,9 @@ func (r *Renderer) amend(request *http.Request) {
 	}
 	maps.Copy(request.Header, v.with.Traits)
 	for name, values := range v.with.Secret {
-		if request.Header.Get(name) == "" {
+		// The browser's own cookies are in the page's jar, less those that hold drafts.
+		isInJar := name == "Cookie" && len(v.with.Identity.Cookies)+len(v.with.Rendering.Withheld) > 0
+		if request.Header.Get(name) == "" && !isInJar {
 			request.Header[name] = values
 		}
 	}

@@ -25,20 +25,33 @@ const (
 	restlessSpells = 8
 	// longPoll is how long a request may go unanswered before it is no longer waited for.
 	longPoll = 5 * time.Second
+	// firstMessage is how long a socket or an event stream gets to bring its first message.
+	firstMessage = 2 * time.Second
 )
 
 // visit is what one rendered page has shown and sent.
 type visit struct {
-	origin string
-	with   signin.Credentials
+	origin      string
+	application []string
+	with        signin.Credentials
 
 	mu       sync.Mutex // no other lock is taken while it is held
-	inFlight map[string]*evidence.Request
+	fetches  []*fetch
+	inFlight map[string]*fetch
+	silent   map[string]bool   // the streams that have brought nothing yet
+	types    map[string]string // the browser's kind of resource, by URL
 	busyAt   time.Time
 	document *evidence.Response
 	state    *evidence.State
-	broken   string // why the page may show less than the record
-	stalled  bool   // the wait ended with requests in flight
+	gap      string           // why some of this went unseen
+	noted    []evidence.Doubt // those that the fetches do not show
+}
+
+func newVisit(address string, application []string, with signin.Credentials) *visit {
+	return &visit{
+		origin: webtext.ParseURL(address).Origin, application: application, with: with,
+		inFlight: map[string]*fetch{}, silent: map[string]bool{}, types: map[string]string{},
+	}
 }
 
 func (v *visit) note(record evidence.Record) {
@@ -48,32 +61,56 @@ func (v *visit) note(record evidence.Record) {
 	case record.State != nil:
 		v.state = record.State
 	case record.Gap != nil:
-		v.broken = record.Gap.Reason
+		v.gap = record.Gap.Reason
 	case !byProxy && record.Request != nil: // known before the proxy has it
-		v.busyAt = time.Now()
+		v.types[record.Request.URL], v.busyAt = record.Request.Type, time.Now()
 	case !byProxy:
 	case record.Request != nil && !record.Request.Housekeeping:
-		v.inFlight[record.Request.ID], v.busyAt = record.Request, time.Now()
+		f := &fetch{Exchange: evidence.Exchange{Request: record.Request, URL: webtext.ParseURL(record.Request.URL)}}
+		v.fetches, v.inFlight[record.Request.ID], v.busyAt = append(v.fetches, f), f, time.Now()
 	case record.Response != nil && v.inFlight[record.Response.ID] != nil:
 		v.noteResponse(v.inFlight[record.Response.ID], record.Response)
+	case record.Message != nil && v.silent[record.Message.ID]:
+		delete(v.silent, record.Message.ID)
+		v.busyAt = time.Now()
 	case record.End != nil && v.inFlight[record.End.ID] != nil:
-		v.noteEnd(v.inFlight[record.End.ID], record.End)
+		f := v.inFlight[record.End.ID]
+		f.End, f.reportsError = record.End, reportsError(record.End.Body) // the proxy reuses the body's bytes
+		delete(v.inFlight, record.End.ID)
+		v.busyAt = time.Now()
 	}
 }
 
-func (v *visit) noteResponse(request *evidence.Request, response *evidence.Response) {
-	x := evidence.Exchange{Request: request, Response: response}
-	status := x.Status()
-	spoilsAnyRequest := status == http.StatusUnauthorized || status >= http.StatusInternalServerError
-	deniesData := v.carriesData(request) && (status == http.StatusForbidden || status == http.StatusTooManyRequests)
+func (v *visit) noteResponse(f *fetch, response *evidence.Response) {
+	f.Response = response
 	switch {
-	case v.isDocument(request):
+	case v.isDocument(f.Request):
 		v.document = response
-	case x.IsStream():
+	case f.IsStream():
 		delete(v.inFlight, response.ID)
-	case spoilsAnyRequest, deniesData:
-		v.broken = "its request for " + request.URL + " was answered " + http.StatusText(status)
+		v.silent[response.ID], v.busyAt = true, time.Now()
 	}
+}
+
+// maySend decides on a socket message, and notes one that is held back.
+func (v *visit) maySend(url, message string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	isFirst := false
+	for _, f := range slices.Backward(v.fetches) {
+		if f.Request.URL == url {
+			isFirst = f.messagesSent == 0
+			f.messagesSent++
+			break
+		}
+	}
+	if onlyAsks(message, isFirst, v.with.Rendering) {
+		return true
+	}
+	if v.isOwn(webtext.ParseURL(url)) {
+		v.noted = append(v.noted, evidence.Doubt{Kind: evidence.DoubtHeld, URL: url})
+	}
+	return false
 }
 
 // isDocument reports whether a request is for the page itself. A browser sends no Sec-Fetch-Dest over plain HTTP.
@@ -84,21 +121,6 @@ func (v *visit) isDocument(request *evidence.Request) bool {
 	}
 	navigates := request.Header.Get("Upgrade-Insecure-Requests") != ""
 	return navigates && (v.document == nil || v.document.Status/100 == 3)
-}
-
-func (v *visit) noteEnd(request *evidence.Request, end *evidence.End) {
-	failed := end.Error != "" && !end.Refused && !end.Cancelled
-	if failed && v.carriesData(request) {
-		v.broken = "its request for " + request.URL + " failed: " + end.Error
-	}
-	delete(v.inFlight, end.ID)
-	v.busyAt = time.Now()
-}
-
-// carriesData reports whether the page could be showing less than the record for want of a request's answer.
-func (v *visit) carriesData(request *evidence.Request) bool {
-	decorative := []string{"image", "font", "audio", "video", "manifest"}
-	return webtext.ParseURL(request.URL).Origin == v.origin && !slices.Contains(decorative, request.Header.Get("Sec-Fetch-Dest"))
 }
 
 // settle waits until the page has been still between two looks. A silent network is not enough: a
@@ -145,8 +167,10 @@ func (v *visit) latest() (busyAt time.Time, shown []byte) {
 func (v *visit) answered() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.stalled = len(v.inFlight) > 0
-	return !v.stalled || time.Since(v.busyAt) > longPoll
+	quiet := time.Since(v.busyAt)
+	awaitsAnswer := len(v.inFlight) > 0 && quiet <= longPoll
+	awaitsMessage := len(v.silent) > 0 && quiet <= firstMessage
+	return !awaitsAnswer && !awaitsMessage
 }
 
 func (v *visit) awaitAnswers(ctx context.Context) bool {
@@ -160,19 +184,16 @@ func (v *visit) awaitAnswers(ctx context.Context) bool {
 func (v *visit) fill(read *evidence.Read, loadErr error) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, request := range v.inFlight {
-		// There is no telling a long poll from the record that is slow to come.
-		if v.carriesData(request) && v.stalled {
-			v.broken = "its request for " + request.URL + " was not answered in time; read the record back without render"
-		}
-	}
 	switch {
 	case v.document == nil:
 		return errors.Join(errors.New("the page did not load"), loadErr)
-	case v.document.Status < http.StatusBadRequest && (v.broken != "" || v.state == nil):
-		return errors.New(strings.TrimSuffix("the page did not load whole: "+v.broken, ": "))
+	case v.document.Status < http.StatusBadRequest && (v.gap != "" || v.state == nil):
+		return errors.New(strings.TrimSuffix("the page did not load whole: "+v.gap, ": "))
 	case v.state != nil:
 		read.Landed, read.Body = v.state.URL, v.state.DOM
+	}
+	if v.document.Status < http.StatusBadRequest {
+		read.Doubts = v.doubts()
 	}
 	read.Status, read.Header = v.document.Status, slices.Clone(v.document.Header)
 	return nil

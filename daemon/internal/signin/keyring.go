@@ -19,7 +19,9 @@ const maxOrigins = 4096
 // Keyring is what the browser last held for each origin, so that reads can be signed in after it has closed.
 // It is kept in memory only. The zero value is empty.
 type Keyring struct {
-	mu       sync.Mutex // no other lock is taken while it is held
+	Usage Usage
+
+	mu       sync.Mutex // only Usage's lock is taken while it is held
 	origins  map[string]*held
 	requests map[string]webtext.URL // where each request in flight went, for its Set-Cookie
 }
@@ -182,8 +184,6 @@ func (r *Keyring) For(url string) Credentials {
 	if len(s.Secret) > 0 {
 		s.Traits = h.traits.Clone()
 	}
-	if len(h.storage.LocalStorage)+len(h.storage.SessionStorage) > 0 {
-		s.Identity.Origins = []witness.Storage{h.storage}
-	}
+	r.Usage.withoutDrafts(&s, h.storage)
 	return s
 }

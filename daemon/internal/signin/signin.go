@@ -24,8 +24,9 @@ type Credentials struct {
 	// Held, Unsure and ByAuth are as in evidence.Read.
 	Held, Unsure []string
 	ByAuth       bool
-	// Identity is for a rendered read.
-	Identity witness.Identity
+	// Identity and Rendering are for a rendered read.
+	Identity  witness.Identity
+	Rendering Rendering
 }
 
 // fingerprint is the same for the same credentials, and empty for none.
