@@ -81,7 +81,7 @@ func between(records []*evidence.Record, after, before uint64) []*evidence.Recor
 
 // mayShowInput reports whether a view may show the effect of input, and not what the server sent.
 func (t *tabs) mayShowInput(tab *evidence.TabHistory, shown *evidence.Record, about pagePart) bool {
-	if shown.State != nil && shown.State.Typing || shown.Text != nil && shown.Text.Typing {
+	if isBeingTypedInto(shown) {
 		return true
 	}
 	var loaded uint64
@@ -100,6 +100,13 @@ func (t *tabs) mayShowInput(tab *evidence.TabHistory, shown *evidence.Record, ab
 		return gap.To > loaded && gap.From < shown.N && coversTab(gap, tab)
 	})
 	return unwatched || t.showsDraft(tab, shown, loaded)
+}
+
+func isBeingTypedInto(shown *evidence.Record) bool {
+	if shown.State != nil {
+		return shown.State.Typing
+	}
+	return shown.Text.Typing
 }
 
 // showsDraft reports whether a page that was loaded afresh shows something that was typed earlier, and that the
@@ -121,10 +128,14 @@ func (t *tabs) showsDraft(tab *evidence.TabHistory, shown *evidence.Record, load
 	})
 }
 
-// cameFromServer reports whether a text is in the address or the answer of something that a tab fetched between two records.
+// cameFromServer reports whether, between two records, a text came in a message, or was in the address or the
+// answer of something that a tab fetched.
 func (t *tabs) cameFromServer(tab *evidence.TabHistory, text string, after, before uint64) bool {
 	log := t.judge.log
-	return slices.ContainsFunc(log.Exchanges, func(x *evidence.Exchange) bool {
+	inMessage := slices.ContainsFunc(between(log.Of(evidence.KindMessage), after, before), func(r *evidence.Record) bool {
+		return r.Message.Direction == evidence.Received && bytes.Contains(log.Content(r.Message.Body).Text(), []byte(text))
+	})
+	return inMessage || slices.ContainsFunc(log.Exchanges, func(x *evidence.Exchange) bool {
 		inTime := x.Sent > after && x.Sent < before
 		if !inTime || x.Tab() != tab.ID || !slices.Contains([]string{"fetch", "xhr", "document"}, x.Type()) {
 			return false

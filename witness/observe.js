@@ -11,9 +11,9 @@
  *   | {kind: "action", url: string, action: string, name: string, value: string, secret: boolean, role?: string}
  *   | {kind: "password" | "hidden", id: number, name: string, value: string}
  *   | {kind: "late", url: string, name: string, fetched: boolean}
- *   | {kind: "dirty" | "unchanged" | "submitting"}} Report
+ *   | {kind: "dirty" | "unchanged" | "submitting"}} PageReport
  *
- * @typedef {(report: Report) => void} Send
+ * @typedef {(report: PageReport) => void} Send
  * @typedef {{changed(node: Node, fresh: boolean): void, acted(): void, snapshot(always: boolean): void}} Recorder
  */
 
@@ -173,7 +173,7 @@ function watchSecrets(send) {
  */
 function watchActions(send, listen, secrets, acted) {
   const control = "button, a[href], input, select, textarea, summary, label, [role], [onclick], [tabindex]";
-  /** @type {Extract<Report, {kind: "action"}> | undefined} Typing is one action, however many keys it takes. */
+  /** @type {Extract<PageReport, {kind: "action"}> | undefined} Typing is one action, however many keys it takes. */
   let typing;
   /** @type {Element | undefined} */
   let typedInto;

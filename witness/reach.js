@@ -61,7 +61,8 @@ function isOffPage(box, view) {
   const [beforeStart, pastEnd] = styles[1].direction === "rtl" ? [offRight, offLeft] : [offLeft, offRight];
   const cutsSides = styles.some(style => /hidden|clip/.test(style.overflowX));
   const isAbove = box.bottom + view.scrollY + body.scrollTop <= 0;
-  return isAbove || beforeStart || (pastEnd && cutsSides);
+  const isCutOff = pastEnd && cutsSides;
+  return isAbove || beforeStart || isCutOff;
 }
 
 /**

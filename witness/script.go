@@ -19,7 +19,7 @@ var reachJS string
 
 func pageScript(binding string) string { return reachJS + observeJS + "\nobserve(" + binding + ");" }
 
-// report is a message from observe.js; its Report type says which kinds have which fields.
+// report is a message from observe.js; its PageReport type says which kinds have which fields.
 type report struct {
 	Kind     string         `json:"kind"`
 	URL      string         `json:"url"`

@@ -17,7 +17,8 @@ var timersJS string
 func (d *Driver) WatchTimers(ctx context.Context) error {
 	tab, cancel := d.within(ctx)
 	defer cancel()
-	_, err := chromedp.Call(tab, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: timersJS})
+	script := page.AddScriptToEvaluateOnNewDocumentParams{Source: timersJS}
+	_, err := chromedp.Call(tab, page.AddScriptToEvaluateOnNewDocument, script)
 	return err
 }
 

@@ -65,7 +65,8 @@ func (v *visit) mayCarryData(f *fetch) bool {
 		return field.Name == "Authorization" || strings.HasSuffix(strings.ToLower(field.Name), "api-key")
 	})
 	wasRefused := f.End != nil && f.End.Refused
-	return isSignedIn || !wasRefused && (v.isScripted(f) || f.IsStream())
+	asksForData := v.isScripted(f) || f.IsStream()
+	return isSignedIn || asksForData && !wasRefused
 }
 
 func (v *visit) isOwn(u webtext.URL) bool {
@@ -153,7 +154,8 @@ func reportsError(body *evidence.Body) bool {
 	// A list of records may have errors of its own, as a list of jobs does. A batch's failed item has little else.
 	return slices.ContainsFunc(batch, func(item any) bool {
 		object, _ := item.(map[string]any)
-		return isError(item) && (len(object) == 1 || object["jsonrpc"] != nil || object["errors"] != nil)
+		isEnvelope := len(object) == 1 || object["jsonrpc"] != nil || object["errors"] != nil
+		return isEnvelope && isError(item)
 	})
 }
 
@@ -164,5 +166,6 @@ func isError(value any) bool {
 	}
 	saysNo := object["ok"] == false || object["success"] == false
 	hasErrorStatus := object["status"] == "error" || object["status"] == "fail"
-	return slices.Contains([]bool{isSet("error"), isSet("errors"), saysNo, hasErrorStatus}, true)
+	namesError := isSet("error") || isSet("errors")
+	return namesError || saysNo || hasErrorStatus
 }

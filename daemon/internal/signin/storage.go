@@ -130,7 +130,8 @@ func (s *sieve) keepsScalar(name, value string, inAccount bool) bool {
 	if looksLikeToken(value) {
 		inCookie := slices.ContainsFunc(s.cookies, func(k witness.Cookie) bool { return k.Value == value })
 		isUntyped := !slices.Contains(s.typed, value)
-		if inHeader || isUntyped && (inCookie || credentialName.MatchString(name)) {
+		isKeptAsCredential := inCookie || credentialName.MatchString(name)
+		if inHeader || isUntyped && isKeptAsCredential {
 			return true
 		}
 	}
