@@ -18,6 +18,7 @@ var mayImport = map[string]string{
 	"internal/journal":  "internal/evidence",
 	"internal/redact":   records,
 	"internal/har":      records,
+	"internal/facts":    records,
 
 	"proxy":    records,
 	"witness":  records,
@@ -63,7 +64,7 @@ var (
 	onlyTests = []string{"internal/e2e", "internal/testkit"}
 
 	// Judging must be the same everywhere, so what it is made of reaches for nothing outside its input.
-	pure   = []string{"internal/webtext", "internal/evidence", "internal/tomldoc", "policy", "policy/internal/*"}
+	pure   = []string{"internal/webtext", "internal/evidence", "internal/facts", "internal/tomldoc", "policy", "policy/internal/*"}
 	impure = []string{"os", "os/exec", "net", "io/fs", "syscall", "math/rand", "math/rand/v2", "crypto/rand"}
 )
 

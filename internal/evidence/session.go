@@ -31,6 +31,8 @@ type Session struct {
 	// Diversions name the variables in the agent's environment that make some tools start a browser of their own.
 	Diversions []string `json:"diversions,omitempty"`
 	Platform   string   `json:"platform,omitempty"`
+	// Changes means that the application is surveyed before and after the work, to show what changed.
+	Changes bool `json:"changes,omitzero"`
 }
 
 // Purpose is why onlooker sent a read.
@@ -42,6 +44,8 @@ const (
 	ForBaseline Purpose = "baseline"
 	ForControl  Purpose = "control"
 	ForVerdict  Purpose = "verdict"
+	// ForSurvey is a read that shows what changed. No check rests on it.
+	ForSurvey Purpose = "survey"
 )
 
 // Read is a GET that onlooker itself sent, with its answer.

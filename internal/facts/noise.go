@@ -1,0 +1,120 @@
+package facts
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"onlooker/internal/evidence"
+)
+
+const (
+	monthPattern = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?`
+	datePattern  = `(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|` +
+		monthPattern + ` \d{1,2},? \d{4}|\d{1,2} ` + monthPattern + `,? \d{4})`
+	// clockPattern has a group for the minutes.
+	clockPattern = `\d{1,2}:(\d\d)(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?(?:Z|[+-]\d\d:?\d\d)?`
+	agoPattern   = `\b(?:just now|(?:\d+|an?|a few|less than a) ?(?:s|m|h|(?:sec|second|moment|min|minute|hour|day)s?) ago)\b`
+	// countPattern is a time as one number: since 1970, or as its digits from the year on.
+	countPattern = `\b\d{10,17}(?:\.\d+)?\b`
+)
+
+var (
+	timeInText = regexp.MustCompile(
+		`(?i)(?:` + datePattern + `(?:,? at |,? |T))?` + clockPattern + `|` + agoPattern + `|` + countPattern)
+	yearInText = regexp.MustCompile(`\b(19|20)\d\d\b`)
+	wordOrGap  = regexp.MustCompile(`[\pL\pN]+|[^\pL\pN]`)
+	manyStars  = regexp.MustCompile(`\*([.,]?\*)+`)
+)
+
+// period is when a survey ran.
+type period struct{ from, to time.Time }
+
+// noiseIn tells a change that is only a time or a secret. typed is all that was typed in the run.
+func (p period) noiseIn(c Change, typed []string) Noise {
+	if c.Kind != Changed {
+		return ""
+	}
+	was, is := textOf(c.Before), textOf(c.After)
+	isToken := NamesToken(c.Field) || evidence.HasTag(is) && (evidence.IsTag(is) || withoutTags(was) == withoutTags(is))
+	times := timeInText.FindAllStringSubmatch(is, -1)
+	wasTyped := slices.ContainsFunc(times, func(found []string) bool { return slices.Contains(typed, found[0]) })
+	rest := withoutTimes(is)
+	onlyTimeMoved := withoutTimes(was) == rest || was == "" && rest == "*"
+	switch {
+	case isToken:
+		return Secret
+	case onlyTimeMoved && !wasTyped && slices.ContainsFunc(times, p.isNow):
+		return Clock
+	}
+	return ""
+}
+
+func textOf(value any) string {
+	if value == nil {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+func withoutTimes(text string) string { return timeInText.ReplaceAllString(text, "*") }
+
+func withoutTags(text string) string {
+	pieces := evidence.SplitTags(text)
+	for i := 1; i < len(pieces); i += 2 {
+		pieces[i] = "*"
+	}
+	return strings.Join(pieces, "")
+}
+
+// isNow reports whether a match of timeInText may lie in the period, in any time zone.
+func (p period) isNow(found []string) bool {
+	text, minutes := found[0], found[1]
+	from, to := p.from.Add(-time.Minute), p.to.Add(time.Minute)
+	if minutes != "" {
+		const zoneStep = 30 // nearly all zones differ by a multiple of this many minutes
+		year := yearInText.FindString(text)
+		minute, _ := strconv.Atoi(minutes)
+		sinceStart := (minute - from.Minute() + 60) % zoneStep
+		return (year == "" || year == from.Format("2006")) && sinceStart <= int(to.Sub(from).Minutes())+1
+	}
+	const epochDigits, day = 10, 24 * time.Hour
+	seconds, err := strconv.ParseInt(text[:min(len(text), epochDigits)], 10, 64)
+	if err != nil {
+		return true // it says how long ago
+	}
+	hour, err := time.Parse("2006010215", text[:epochDigits])
+	return from.Unix() <= seconds && seconds <= to.Unix() || err == nil && hour.Sub(from).Abs() < day
+}
+
+// LinePattern returns a pattern for ignore that fits both forms of a line that varies, or "" if they have
+// nothing in common.
+func LinePattern(before, after string) string {
+	mask := func(line string) []string { return wordOrGap.FindAllString(withoutTimes(withoutTags(line)), -1) }
+	a, b := mask(before), mask(after)
+	var pattern strings.Builder
+	var next pair
+	for _, kept := range append(commonLines(a, b), pair{len(a), len(b)}) {
+		if kept != next {
+			pattern.WriteByte('*')
+		}
+		if kept.before < len(a) {
+			pattern.WriteString(a[kept.before])
+		}
+		next = pair{kept.before + 1, kept.after + 1}
+	}
+	text := manyStars.ReplaceAllString(pattern.String(), "*")
+	if strings.Trim(text, "* .,") != "" {
+		return text
+	}
+	// A line that is only a clock keeps its punctuation.
+	if shape := digits.ReplaceAllString(after, "*"); fits(shape, before) && strings.Trim(shape, "* .,") != "" {
+		return shape
+	}
+	return ""
+}
+
+var digits = regexp.MustCompile(`\d+`)
