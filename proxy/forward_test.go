@@ -192,6 +192,8 @@ func TestAWriteIsGivenAMomentToBeAnsweredAfterItsClientHasGone(t *testing.T) {
 				close(arrived)
 				if <-gone; answers {
 					w.WriteHeader(http.StatusCreated)
+					_ = http.NewResponseController(w).Flush()
+					say(w, "stored")
 				} else {
 					<-q.Context().Done()
 				}
@@ -206,6 +208,7 @@ func TestAWriteIsGivenAMomentToBeAnsweredAfterItsClientHasGone(t *testing.T) {
 			end := await(r, 1, ends)[0]
 			if answers {
 				equal(t, "the status", await(r, 1, responses)[0].Status, http.StatusCreated)
+				equal(t, "the body", string(end.Body.Data)+end.Body.Lost, "stored")
 			} else {
 				equal(t, "cancelled", end.Cancelled, true)
 			}

@@ -50,7 +50,11 @@ func (x *exchange) respond(response *http.Response) {
 	end := &evidence.End{ID: x.id}
 	last, err := x.stream(response, framing, capture)
 	lengthUnknown := response.ContentLength < 0 && response.Body != http.NoBody
-	if err == nil && lengthUnknown && x.r.Context().Err() != nil {
+	aborted := x.r.Context().Err() != nil
+	if x.outlivesClient() {
+		aborted = response.Request.Context().Err() != nil
+	}
+	if err == nil && lengthUnknown && aborted {
 		// A server that learns of the abort may end its stream early without an error, so the body may be partial.
 		err = errClientGone
 	}
@@ -75,6 +79,9 @@ func (x *exchange) respond(response *http.Response) {
 	}
 }
 
+// outlivesClient reports whether the body is still read once the client has gone. A write's is, since it may hold an error.
+func (x *exchange) outlivesClient() bool { return !evidence.IsSafe(x.r.Method) }
+
 var errClientGone = errors.New("the client went away")
 
 // stream forwards a body as it comes, but holds back the last bytes read. Calling last sends those.
@@ -93,8 +100,13 @@ func (x *exchange) stream(
 		}
 		return read, err
 	}
+	clientGone := false
 	relay := &lagReader{next: next, send: func(p []byte) error {
-		if _, err := x.w.Write(p); err != nil || control.Flush() != nil {
+		if !clientGone {
+			_, err := x.w.Write(p)
+			clientGone = err != nil || control.Flush() != nil
+		}
+		if clientGone && !x.outlivesClient() {
 			return errClientGone
 		}
 		return nil
@@ -115,7 +127,7 @@ func (x *exchange) stream(
 	err = relay.finish()
 	return func() {
 		// The buffer is reused only after a good write. After a failed one, net/http may still be reading it.
-		if _, unsent := x.w.Write(relay.held); unsent == nil && err == nil {
+		if _, unsent := x.w.Write(relay.held); unsent == nil && err == nil && !clientGone {
 			capture.Release()
 		}
 		if response.ContentLength < 0 {
