@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/webtext"
 	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/protocol"
 	"onlooker/policy/internal/syntax"
@@ -125,7 +126,8 @@ func polledFrames(j *judge, streams *traffic.Selector) (frames []frame) {
 			f.record, f.direction, f.body = x.Ended, evidence.Received, x.ResponseBody()
 		}
 		wasDelivered := x.Request.Method != http.MethodGet || x.Status() == http.StatusOK && x.Ended != 0
-		if !wasDelivered || !streams.Resembles(f.stream) {
+		isOtherContent := !isSocketIO && !mayHoldFrames(f.body)
+		if !wasDelivered || isOtherContent || !streams.Resembles(f.stream) {
 			continue
 		}
 		content := j.log.Content(f.body)
@@ -135,4 +137,10 @@ func polledFrames(j *judge, streams *traffic.Selector) (frames []frame) {
 		}
 	}
 	return frames
+}
+
+// mayHoldFrames keeps the pages, records and images that merely have ?id= in their address out of the receipt.
+func mayHoldFrames(body *evidence.Body) bool {
+	pollTypes := []string{"", "text/plain", "application/octet-stream"}
+	return body == nil || slices.Contains(pollTypes, webtext.MediaType(body.Type))
 }

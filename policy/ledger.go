@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"onlooker/internal/evidence"
 	"onlooker/policy/internal/logic"
@@ -39,7 +40,21 @@ func (l *ledger) callWrites(call *traffic.Call) logic.Answer {
 	if evidence.IsSafe(call.Request.Method) || declared.IsYes() {
 		return declared
 	}
-	return l.judge.fitsAny(l.judge.readOnly, call).Not().Or(declared)
+	isRead := l.judge.fitsAny(l.judge.readOnly, call)
+	if isRead.IsYes() && call.IsPersistedQuery() {
+		isRead = l.isNamedAsRead(call)
+	}
+	return isRead.Not().Or(declared)
+}
+
+// isNamedAsRead needs an entry of reads with more than an address, which queries and mutations share.
+func (l *ledger) isNamedAsRead(call *traffic.Call) logic.Answer {
+	withKeys := slices.DeleteFunc(slices.Clone(l.judge.readOnly), func(entry traffic.Entry) bool {
+		return len(entry.Sample.Request) == 0 && !strings.Contains(entry.Sample.String(), "?")
+	})
+	const why = "it is a persisted GraphQL operation, which may be a mutation; " +
+		"if it is a query, name it in reads with json.operationName"
+	return l.judge.fitsAny(withKeys, call).Or(logic.Ambiguous(why))
 }
 
 // isWrite answers whether any call of an exchange is a write.

@@ -166,22 +166,26 @@ func TestAnotherSpellingOfTheSameRequest(t *testing.T) {
 		{strings.Replace(neverByField, "form.action = 'delete'", "json.id = 2", 1), "POST /do", call{Body: `{"id":"2"}`}, ambiguous},
 		{strings.Replace(neverByField, "form.", "json.", 1), "POST /do", call{Body: `payload={"action":"delete"}`}, gap},
 	} {
-		t.Run(c.line+" "+c.sent.Body, func(t *testing.T) {
-			var r *run
-			var sent uint64
-			result := play(t, c.policy, func(begun *run) {
-				r = begun
-				r.Send("GET "+r.Policy.Origins()[0]+"/", call{})
-				sent = r.Send(c.line, c.sent)
-			})
-			if got := judgementOf(result.Verdict, result.Cause); got != c.want {
-				t.Errorf("got %s, want %s: %s", got, c.want, result.Reason)
-			}
-			body := func() *evidence.Body { return r.Records[sent].Upload.Body }
-			if stopped := r.Policy.Guard(r.Records[sent-1].Request, body, nil) != nil; stopped != (c.want != verified) {
-				t.Errorf("the guard stopped it: %t", stopped)
-			}
-		})
+		t.Run(c.line+" "+c.sent.Body, func(t *testing.T) { wantJudgedAndGuarded(t, c.policy, c.line, c.sent, c.want) })
+	}
+}
+
+// wantJudgedAndGuarded sends one request. The guard must stop it unless the run is verified.
+func wantJudgedAndGuarded(t *testing.T, text, line string, request call, want judgement) {
+	t.Helper()
+	var r *run
+	var sent uint64
+	result := play(t, text, func(begun *run) {
+		r = begun
+		r.Send("GET "+r.Policy.Origins()[0]+"/", call{})
+		sent = r.Send(line, request)
+	})
+	if got := judgementOf(result.Verdict, result.Cause); got != want {
+		t.Errorf("got %s, want %s: %s", got, want, result.Reason)
+	}
+	body := func() *evidence.Body { return r.Records[sent].Upload.Body }
+	if stopped := r.Policy.Guard(r.Records[sent-1].Request, body, nil) != nil; stopped != (want != verified) {
+		t.Errorf("the guard stopped it: %t", stopped)
 	}
 }
 

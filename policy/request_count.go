@@ -89,6 +89,10 @@ func (r *requestRule) testEnding(j *judge, s *sighting, isAlias bool) {
 	if len(r.selector.Response) == 0 {
 		s.claimed = asked
 	}
+	if s.IsYes() && s.call.IsLaterLine() && !slices.ContainsFunc(r.selector.Request, traffic.IsAboutBody) {
+		s.Answer = logic.Ambiguous("its body has several lines, which may be one upload or several calls; " +
+			"add a json key to count lines, or a body key to count requests")
+	}
 }
 
 // keepLast leaves only the last request that match selects. If it cannot tell which that is, it leaves

@@ -86,6 +86,10 @@ func (t *tally) keepAfter(j *judge, name string) {
 	}
 	anchor := tallyOf(j, j.check(name))
 	earliest, latest := anchor.firstMatch()
+	batches := anchor.inBatches()
+	sharesBatch := func(call *traffic.Call) bool { // a server may run the calls of a batch in any order
+		return call != nil && slices.ContainsFunc(batches[call.Operation], func(other *traffic.Call) bool { return other != call })
+	}
 	for i := range t.sightings {
 		s := &t.sightings[i]
 		at := cmp.Or(s.began, s.at)
@@ -93,7 +97,7 @@ func (t *tally) keepAfter(j *judge, name string) {
 			at = max(at, s.seen)
 		}
 		couldCount := !s.IsNo() || s.mayExceed.IsUnknown()
-		if at <= earliest && couldCount {
+		if at <= earliest && couldCount && !sharesBatch(s.call) {
 			s.Tested = match.Tested{Answer: logic.NoBecause("it did not come after " + name), Misses: s.Misses}
 			s.mayExceed, s.claimed = logic.No, logic.No
 		} else if at <= latest {
@@ -102,6 +106,17 @@ func (t *tally) keepAfter(j *judge, name string) {
 		}
 	}
 	t.dropGapsUntil(earliest)
+}
+
+// inBatches lists, for each batch, the calls of it that may be a match.
+func (t *tally) inBatches() map[*traffic.Operation][]*traffic.Call {
+	batches := map[*traffic.Operation][]*traffic.Call{}
+	for _, s := range t.sightings {
+		if s.call != nil && s.call.IsOneOfSeveral() && !s.IsNo() {
+			batches[s.call.Operation] = append(batches[s.call.Operation], s.call)
+		}
+	}
+	return batches
 }
 
 func (t *tally) dropGapsUntil(record uint64) {

@@ -1,6 +1,8 @@
 package match
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,27 +21,52 @@ func (c *Complaint) String() string { return c.Member + " is " + Show(c.Value) }
 var (
 	errorNames = []string{
 		"error", "errors", "err", "errcode", "errorcode", "errormessage", "errormessages", "exception", "fault",
-		"validationerrors", "haserror", "haserrors", "iserror", "failed",
+		"validationerrors", "usererrors", "haserror", "haserrors", "iserror", "failed",
 	}
 	successNames = []string{"ok", "success", "succeeded", "successful", "issuccess"}
 	statusNames  = []string{"status", "stat", "result", "type", "outcome"}
 	codeNames    = []string{"status", "statuscode", "code"}
 	failureWords = []string{"error", "err", "fail", "failed", "failure", "false", "ko", "nok", "unauthorized"}
-	noErrorWords = []string{"", "0", "false", "none", "no", "ok", "success", "null"}
+	noErrorWords = []string{"", "200", "false", "none", "no", "no error", "ok", "success", "null"}
 )
 
 // ComplaintIn returns the error that a JSON answer reports, or nil. It knows the usual envelopes, such as
 // {"ok": false}, {"errors": [...]}, {"status": "error"} and {"code": 403, "message": "..."}.
 // A record may have such a member of its own, so a complaint is a doubt, and not a fact.
 func ComplaintIn(document any) *Complaint {
+	if all := ComplaintsIn(document); len(all) > 0 {
+		return all[0]
+	}
+	return nil
+}
+
+// ComplaintsIn returns every one, in the order of their names.
+func ComplaintsIn(document any) (all []*Complaint) {
 	object, _ := document.(map[string]any)
-	var first *Complaint
-	for name, value := range object {
-		if complains(name, value, object) && (first == nil || name < first.Member) {
-			first = &Complaint{name, value}
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		if complains(name, object[name], object) {
+			all = append(all, &Complaint{name, object[name]})
 		}
 	}
-	return first
+	return all
+}
+
+// MayBeState reports whether the member is one in which a record keeps its state, such as status.
+func (c *Complaint) MayBeState() bool { return slices.Contains(statusNames, strings.ToLower(c.Member)) }
+
+// Echoes reports whether a request had the same member, as a form field or in its JSON. It is then the record's own.
+func (c *Complaint) Echoes(request *Content, pageCharset string) bool {
+	if !request.IsForm() {
+		return c.isIn(request.Document())
+	}
+	text, isText := TextOf(c.Value)
+	return isText && slices.Contains(request.Lenient(c.Member, pageCharset), any(text))
+}
+
+// isIn also looks in nested objects, since a record is often sent wrapped: {"job": {"status": "failed"}}.
+func (c *Complaint) isIn(value any) bool {
+	object, _ := value.(map[string]any)
+	return reflect.DeepEqual(object[c.Member], c.Value) || slices.ContainsFunc(slices.Collect(maps.Values(object)), c.isIn)
 }
 
 func complains(name string, value any, object map[string]any) bool {
@@ -77,7 +104,8 @@ func holdsError(value any) bool {
 		return false
 	}
 	text, _ := TextOf(value)
-	return !slices.Contains(noErrorWords, strings.ToLower(text))
+	isZero := strings.Trim(text, "0") == ""
+	return !isZero && !slices.Contains(noErrorWords, strings.TrimSuffix(strings.ToLower(text), "."))
 }
 
 // AsksAbout reports whether one of some fields asks for the member that holds the complaint to be there.

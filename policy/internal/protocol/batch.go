@@ -82,7 +82,9 @@ func Input(batch any, index int) (input any, isBatch bool) {
 func AnswerTo(call any, index, calls int, answers []any) (answer any, found bool) {
 	asked, _ := call.(map[string]any)
 	if id := asked["id"]; isRPC(call) && id != nil {
-		for _, each := range answers {
+		// Most servers keep the order, so the search starts at the call's own place.
+		for i := range answers {
+			each := answers[(index+i)%len(answers)]
 			if object, _ := each.(map[string]any); reflect.DeepEqual(object["id"], id) {
 				return each, true
 			}

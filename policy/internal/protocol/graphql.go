@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,11 +25,25 @@ type GraphQL struct {
 	Repeats string
 }
 
-// IsGraphQL reports whether a JSON value has the members of a GraphQL request, and no others.
+// documentStart is how a GraphQL document begins, after any comments.
+var documentStart = regexp.MustCompile(`^(\s|#.*)*(\{\s*[\w.]|(query|mutation|subscription|fragment)\b[^{]*\{)`)
+
+// IsGraphQL reports whether a JSON value is a GraphQL request. A search has a query too, but no document in it.
 func IsGraphQL(value any) bool {
 	object, _ := value.(map[string]any)
-	namesOperation := object["query"] != nil || object["operationName"] != nil || object["extensions"] != nil
-	return namesOperation && hasOnly(object, "query", "operationName", "variables", "extensions", "id", "documentId")
+	text, _ := object["query"].(string)
+	return documentStart.MatchString(text) || IsPersisted(value)
+}
+
+// IsPersisted reports whether a JSON value is a GraphQL request that names a document which the server keeps.
+func IsPersisted(value any) bool {
+	object, _ := value.(map[string]any)
+	extensions, _ := object["extensions"].(map[string]any)
+	hasID := object["id"] != nil || object["documentId"] != nil
+	namesDocument := object["operationName"] != nil || hasID && object["variables"] != nil
+	hasOnlyItsMembers := hasOnly(object, "query", "operationName", "variables", "extensions", "id", "documentId")
+	isNamed := extensions["persistedQuery"] != nil || namesDocument && hasOnlyItsMembers
+	return isNamed && object["query"] == nil
 }
 
 // ParseGraphQL returns nil for a value that has no GraphQL document in its query.

@@ -64,3 +64,12 @@ func plainPath(raw string) string {
 	plain = leadingZeros.ReplaceAllString(plain, "/$1")
 	return strings.TrimRight(path.Clean("/"+plain), ". ")
 }
+
+// withoutFormat drops a suffix such as .json from a pattern's path, unless that is all it asks of a name, as in /*.json.
+func withoutFormat(pattern string) string {
+	bare := formatSuffix.ReplaceAllString(pattern, "")
+	if strings.HasSuffix(bare, "*") {
+		return pattern
+	}
+	return bare
+}

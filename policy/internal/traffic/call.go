@@ -74,7 +74,7 @@ func (op *Operation) Calls() []*Call {
 }
 
 func (op *Operation) split() []*Call {
-	procedures := protocol.Procedures(op.URL)
+	procedures := op.procedures()
 	if !op.mayHaveFields() {
 		if procedures != nil {
 			return op.batch(byNumber, slices.Repeat([]*match.Content{nil}, len(procedures)))
@@ -97,6 +97,20 @@ func (op *Operation) split() []*Call {
 		return op.batch(inArray, match.EachJSON(items))
 	}
 	return []*Call{{Operation: op, json: content}}
+}
+
+// procedures are those of a tRPC batch. Other applications have a parameter named batch too, so a lone
+// procedure must also have its input where tRPC puts it.
+func (op *Operation) procedures() []string {
+	procedures := protocol.Procedures(op.URL)
+	isPlainlyTRPC := strings.Contains(op.URL.Path, "trpc") || strings.Contains(op.URL.Query, "input=")
+	if len(procedures) != 1 || isPlainlyTRPC {
+		return procedures
+	}
+	if _, isBatch := protocol.Input(match.Text(op.sentText()).OnlyDocument(), 0); !isBatch {
+		return nil
+	}
+	return procedures
 }
 
 // mayBeWrapped spares a form, or a plain JSON record, from being parsed here.
@@ -127,12 +141,14 @@ func inputsOf(content *match.Content, calls int) []*match.Content {
 	return inputs
 }
 
-// graphQLIn finds a GraphQL request that was not sent as JSON: a bare document, or an upload's "operations".
+// graphQLIn finds a GraphQL request that was not sent as JSON: a bare document, a form, or an upload's "operations".
 func graphQLIn(content *match.Content, charset string) *match.Content {
 	switch media := webtext.MediaType(content.Type); {
 	case content.Missing != "":
 	case media == "application/graphql":
 		return match.JSON(map[string]any{"query": string(content.Text())})
+	case media == webtext.URLEncoded && bytes.Contains(content.Text(), []byte("mutation")):
+		return mutationIn(webtext.ParseQuery(string(content.Text()), charset))
 	case media == webtext.Multipart:
 		text, _ := content.FindInForm("operations", charset).First().(string)
 		inner := match.Text([]byte(text))
@@ -148,8 +164,13 @@ func (op *Operation) graphQLInAddress() *match.Content {
 	if !strings.Contains(op.URL.Query, "mutation") {
 		return nil
 	}
+	return mutationIn(webtext.ParseQuery(op.URL.Query, op.Charset))
+}
+
+// mutationIn returns some parameters as JSON if they are a GraphQL mutation, and else nil.
+func mutationIn(parameters []webtext.Pair) *match.Content {
 	request := map[string]any{}
-	for _, pair := range webtext.ParseQuery(op.URL.Query, op.Charset) {
+	for _, pair := range parameters {
 		request[pair.Name] = pair.Value
 	}
 	if g := protocol.ParseGraphQL(request); g == nil || !g.Mutates {
@@ -205,6 +226,14 @@ func (c *Call) DeclaresWrite() logic.Answer {
 	}
 	return logic.Known(overridden >= 0)
 }
+
+// IsPersistedQuery reports whether the call is GraphQL whose text only the server has.
+func (c *Call) IsPersistedQuery() bool {
+	return c.mayHaveFields() && protocol.IsPersisted(c.sent().Document())
+}
+
+// IsLaterLine reports whether the call is a line of NDJSON, or a message of a frame, after the first.
+func (c *Call) IsLaterLine() bool { return c.envelope == noEnvelope && c.index > 0 }
 
 // Repeats says how the call does its work more than once, or is "".
 func (c *Call) Repeats() string {

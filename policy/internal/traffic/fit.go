@@ -17,6 +17,9 @@ func (s *Selector) Concerns(op *Operation, aliases bool) bool {
 	if !s.HasMatch() {
 		return op.Reaches(s.app.Has) || aliases && op.Reaches(s.app.MayBe)
 	}
+	if aliases && s.mayBeCarriedBy(op) {
+		return true
+	}
 	addresses := op.addresses()
 	return slices.ContainsFunc(s.patterns, func(p *pattern) bool {
 		if op.Request.Method != http.MethodPost && !p.mayTakeMethod(op) { // only a POST needs its body for that
@@ -190,7 +193,7 @@ func (s *Selector) Resembles(c *Call) bool { return s.ResemblesIn(c, s.Request) 
 
 // ResemblesIn is Resembles for only some of the keys.
 func (s *Selector) ResemblesIn(c *Call, fields []*match.Field) bool {
-	return slices.ContainsFunc(c.Hops, func(hop *evidence.Exchange) bool {
+	return s.mayBeCarriedBy(c.Operation) || slices.ContainsFunc(c.Hops, func(hop *evidence.Exchange) bool {
 		u, lenient := c.urlAt(hop), &subject{call: c, asked: hop, answered: c.Exchange}
 		allResemble := func(fields []*match.Field) bool {
 			return !slices.ContainsFunc(fields, func(f *match.Field) bool { return !lenient.resembles(f) })
@@ -202,6 +205,11 @@ func (s *Selector) ResemblesIn(c *Call, fields []*match.Field) bool {
 			return p.mayRouteAlike(u) && p.mayTakeMethod(c.Operation) && allResemble(slices.Concat(p.queryFields(), fields))
 		})
 	})
+}
+
+// mayBeCarriedBy goes by match alone, since the other keys cannot be tested in a carried request.
+func (s *Selector) mayBeCarriedBy(op *Operation) bool {
+	return slices.ContainsFunc(s.patterns, func(p *pattern) bool { return p.mayBeCarriedBy(op) })
 }
 
 // Alias is the answer to whether a call that only resembles what was selected counts.

@@ -8,6 +8,8 @@ import (
 
 	"onlooker/internal/evidence"
 	"onlooker/internal/webtext"
+	"onlooker/policy/internal/logic"
+	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/protocol"
 )
 
@@ -26,7 +28,11 @@ type Operation struct {
 	calls    []*Call
 	whole    *Call
 	override *override
+	cargo    *cargo
 	answers  []any // to a batch
+	// received and fault are kept for a batch, whose calls would each work them out again.
+	received *match.Content
+	fault    *logic.Answer
 }
 
 // Operations are all that the history shows, in the order in which they began.
@@ -89,7 +95,7 @@ func resendAfter(x *evidence.Exchange) (next resend, isAsked bool) {
 
 // locationOf is where a redirect leads.
 func locationOf(x *evidence.Exchange) webtext.URL {
-	location := x.Response.Header.Get("Location")
+	location := destination(x)
 	if base, err := url.Parse(x.Request.URL); err == nil {
 		if resolved, err := base.Parse(location); err == nil {
 			location = resolved.String()
@@ -157,6 +163,14 @@ func (op *Operation) sentBody() *evidence.Body {
 		return op.loadBody()
 	}
 	return op.RequestBody()
+}
+
+// sentText is the request's body, unless that is a file or the like.
+func (op *Operation) sentText() []byte {
+	if !op.mayHaveFields() {
+		return nil
+	}
+	return op.log.Content(op.sentBody()).Text()
 }
 
 // sentType is the request's Content-Type, which can be had without its body.

@@ -96,7 +96,7 @@ func parsePattern(text string, app Application) (*pattern, webtext.URL) {
 		methods:   methodName.FindAllString(strings.ToUpper(methods), -1),
 		origins:   app,
 		path:      match.NewGlob(u.Path),
-		plainPath: match.NewGlob(plainPath(u.Path)),
+		plainPath: match.NewGlob(withoutFormat(plainPath(u.Path))),
 		query:     webtext.ParseQuery(u.Query, ""),
 	}
 	p.text = strings.TrimSpace(strings.Join(p.methods, "|") + " " + webtext.Unescape(target))

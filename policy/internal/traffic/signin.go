@@ -1,10 +1,10 @@
 package traffic
 
 import (
-	"net/http"
 	"regexp"
 	"slices"
 	"sort"
+	"strings"
 
 	"onlooker/internal/evidence"
 	"onlooker/internal/webtext"
@@ -12,32 +12,65 @@ import (
 	"onlooker/policy/internal/phrase"
 )
 
-var (
-	// signInAddress finds a path or a query that names a sign-in page, such as /users/sign_in or ?do=login.
-	signInAddress = regexp.MustCompile(`(?i)([/=._-](log[-_]?[io]n|sign[-_]?[io]n|sso|authorize|authenticate)([/.?&;_-]|$)` +
-		`|/sessions?/(new|expired)\b|/(auth|oauth2?|saml2?|cas)/?(\?|$)|session[-_]?(expired|timeout))`)
-	// accountAddress finds the requests that are meant to end on a sign-in page.
-	accountAddress = regexp.MustCompile(`(?i)(log|sign)[-_]?(out|off|up)|regist(er|ration)`)
+const (
+	signInWords = `(log[-_]?[io]n|sign[-_]?[io]n|sso|authorize|authenticate)`
+	// signInRoutes name a sign-in page without those words.
+	signInRoutes = `/sessions?/(new|expired)\b|/(auth|oauth2?|saml2?|cas)/?(\?|$)|session[-_]?(expired|timeout)`
 )
+
+var (
+	// signInAddress finds a path or a query that can only name a sign-in page, such as /users/sign_in or ?do=login.
+	signInAddress = regexp.MustCompile(`(?i)[/=]` + signInWords + `([/.?&;]|$)|` + signInRoutes)
+	// signInMention finds the word in a longer name, which may be /wp-login.php or /blog/login-tips.
+	signInMention = regexp.MustCompile(`(?i)[/=._-]` + signInWords + `([/.?&;_-]|$)`)
+	// accountAddress finds the other requests that are meant to end on a sign-in page.
+	accountAddress = regexp.MustCompile(`(?i:(^|[^a-z])(log|sign)[-_]?(out|off)|logout|signout)|(Log|Sign)O(ut|ff)` +
+		`|(?i:` + signInWords + `([-_]?(check|submit|process))?(\.\w+)?/?$` +
+		`|(reset|forgot)[-_/]?password|passwords?[-_/]?reset)`)
+	// signUpAddress may also be that of signing up for an event, which takes no password.
+	signUpAddress = regexp.MustCompile(`(?i)sign[-_]?up|regist(er|ration)`)
+	passwordName  = regexp.MustCompile(`(?i)pass(w|\b|\d|_)|pwd`)
+)
+
+// mayLeadToSignIn reports whether the operation signs in, out or up, or resets a password.
+func (op *Operation) mayLeadToSignIn() bool {
+	u := op.Hops[0].URL
+	if signInAddress.MatchString(u.Target()) || accountAddress.MatchString(u.Target()) {
+		return true
+	}
+	return signUpAddress.MatchString(u.Target()) && passwordName.Match(op.sentText())
+}
+
+// namesSignIn reports whether an address to which the operation leads is that of a sign-in page.
+// A word that the request itself had is part of a record's name, as in /issues/fix-login-button.
+func (op *Operation) namesSignIn(u webtext.URL) bool {
+	if signInAddress.MatchString(u.Target()) {
+		return true
+	}
+	mention := signInMention.FindStringSubmatch(u.Target())
+	if mention == nil {
+		return false
+	}
+	sent := op.Hops[0].URL.Path + " " + string(op.sentText())
+	return !strings.Contains(strings.ToLower(sent), strings.ToLower(mention[1]))
+}
 
 // signInPage returns the address of a sign-in page to which the operation was redirected, or "".
 // When a session has run out, most servers answer any request that way, and store nothing.
 func (op *Operation) signInPage() string {
 	const mostRedirects = 10
 	asked := op.Hops[0]
-	if len(op.Hops) == 1 && !isRedirect(asked) {
-		return ""
-	}
-	if target := asked.URL.Target(); signInAddress.MatchString(target) || accountAddress.MatchString(target) {
+	wasAnsweredInPlace := len(op.Hops) == 1 && destination(asked) == ""
+	if wasAnsweredInPlace || op.mayLeadToSignIn() {
 		return ""
 	}
 	x := asked
 	for range mostRedirects {
-		if !isRedirect(x) {
+		if destination(x) == "" {
 			break
 		}
 		location := locationOf(x)
-		if signInAddress.MatchString(location.Target()) {
+		if op.namesSignIn(location) {
 			return phrase.Clip(location.Origin+location.Path, phrase.Length)
 		}
 		x = op.log.firstAfter(x.Answered, location)
@@ -45,17 +78,17 @@ func (op *Operation) signInPage() string {
 			return ""
 		}
 	}
-	// A form that leads back to its own page is no sign-in, even if that page asks for a password.
-	cameFrom := webtext.ParseURL(asked.Request.Header.Get("Referer"))
-	isElsewhere := x.URL.Path != asked.URL.Path && x.URL.Path != cameFrom.Path
-	if isElsewhere && op.log.asksForPassword(x) {
+	if x.URL.Path != asked.URL.Path && op.showsSignInForm(x) {
 		return phrase.Clip(x.URL.Origin+x.URL.Path, phrase.Length)
 	}
 	return ""
 }
 
-func isRedirect(x *evidence.Exchange) bool {
-	return x.Status()/100 == 3 && x.Status() != http.StatusNotModified
+// showsSignInForm reports whether an exchange that the operation ended in asks for a password.
+// A form that leads back to its own page is no sign-in, even if that page asks for one.
+func (op *Operation) showsSignInForm(x *evidence.Exchange) bool {
+	cameFrom := webtext.ParseURL(op.Hops[0].Request.Header.Get("Referer"))
+	return x.URL.Path != cameFrom.Path && op.log.asksForPassword(x)
 }
 
 // firstAfter finds the request with which the browser followed a redirect, or nil.

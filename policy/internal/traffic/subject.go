@@ -133,6 +133,9 @@ func (s *subject) resembles(f *match.Field) bool {
 	if !match.Test([]*match.Field{f}, s).IsNo() {
 		return true
 	}
+	if f.Source == "json" && f.ParameterName() == "query" && s.call.IsPersistedQuery() {
+		return true
+	}
 	var values []any
 	for _, found := range s.Find(f) {
 		values = append(values, found.Values...)
