@@ -88,7 +88,8 @@ func (t *tally) keepAfter(j *judge, name string) {
 	earliest, latest := anchor.firstMatch()
 	batches := anchor.inBatches()
 	sharesBatch := func(call *traffic.Call) bool { // a server may run the calls of a batch in any order
-		return call != nil && slices.ContainsFunc(batches[call.Operation], func(other *traffic.Call) bool { return other != call })
+		isOther := func(other *traffic.Call) bool { return other != call }
+		return call != nil && slices.ContainsFunc(batches[call.Operation], isOther)
 	}
 	for i := range t.sightings {
 		s := &t.sightings[i]
