@@ -17,7 +17,7 @@ func compileAction(c *syntax.Compiler, check *definition) rule {
 		keys: match.Schema{"kind": match.PlainKey, "target": match.PlainKey, "value": match.PlainKey, "url": match.PlainKey},
 		words: map[string][]string{"kind": {
 			evidence.ActionNavigate, evidence.ActionClick, evidence.ActionType,
-			evidence.ActionKey, evidence.ActionUpload, evidence.ActionIntercept,
+			evidence.ActionKey, evidence.ActionUpload, evidence.ActionDrag, evidence.ActionIntercept,
 		}},
 		reach:    evidence.ReachActions,
 		anywhere: true,

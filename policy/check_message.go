@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 	"onlooker/internal/webtext"
 	"onlooker/policy/internal/match"
-	"onlooker/policy/internal/protocol"
 	"onlooker/policy/internal/syntax"
 	"onlooker/policy/internal/traffic"
 )

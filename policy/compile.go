@@ -17,7 +17,7 @@ import (
 const languageVersion = 1
 
 // settingKeys are the top-level keys that are not checks.
-var settingKeys = []string{"task", "origin", "accept", "reads", "version", "vars", "auth", "redact"}
+var settingKeys = []string{"task", "origin", "accept", "reads", "version", "vars", "auth", "redact", "route"}
 
 // Options are what the caller adds to a policy's text.
 type Options struct {
@@ -61,6 +61,7 @@ func Parse(name string, text []byte, options Options) (*Policy, error) {
 		check.rule = syntax.Defer(c.Compiler, func(c *syntax.Compiler) rule { return check.kind.compile(c, check) })
 	}
 	c.refuseCircles()
+	c.refuseBrokenRoutes()
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}
@@ -138,6 +139,8 @@ func (c compiler) setting(n *tomldoc.Node) {
 		p.auth = compileAuth(c.Compiler, n)
 	case "redact":
 		c.redaction(n)
+	case "route":
+		c.routes(n)
 	default:
 		if _, isCheck := kinds[n.Key]; !isCheck {
 			c.Unknown(n, "the policy", slices.Concat(settingKeys, slices.Sorted(maps.Keys(kinds))))

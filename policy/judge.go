@@ -65,6 +65,17 @@ func Rejudge(version int, p *Policy, history *evidence.History, bodies evidence.
 	if p == nil {
 		p = &Policy{}
 	}
+	var nearest *Result
+	for _, way := range p.ways() {
+		if result := judgeWay(version, way, history, bodies); nearest == nil || result.isNearerThan(nearest) {
+			nearest = result
+		}
+	}
+	return nearest
+}
+
+// judgeWay judges the checks of one route.
+func judgeWay(version int, p *Policy, history *evidence.History, bodies evidence.Bodies) *Result {
 	j, session := newJudge(p, history, bodies), history.Session
 	j.log.ByVersion1 = version == 1
 	result := &Result{

@@ -21,6 +21,7 @@ type Policy struct {
 	// readOnly has the entries of the key reads: requests that change nothing, whatever their method.
 	readOnly []traffic.Entry
 	checks   []*definition
+	routes   []route
 	// capturedBy gives, for each capture, the check that takes it.
 	capturedBy map[string]*definition
 	auth       auth

@@ -209,13 +209,38 @@ function watchActions(send, listen, secrets, acted) {
     const postsForm = button?.type === "submit" && button.form?.getAttribute("method")?.toLowerCase() === "post";
     if (postsForm) send({ kind: "submitting" });
   });
+  /** @type {{element: Element, x: number, y: number} | undefined} Where the pointer went down, or a drag began. */
+  let grabbed;
+  /** @param {MouseEvent} event */
+  const grab = event => {
+    const [element] = elements(event);
+    grabbed = element && { element, x: event.clientX, y: event.clientY };
+  };
+  /** @param {MouseEvent} event */
+  const drop = event => {
+    const [target] = elements(event);
+    if (target) act("drag", grabbed?.element ?? target, nameOf(target));
+    grabbed = undefined;
+  };
+  listen("pointerdown", grab);
+  listen("dragstart", grab);
+  listen("drop", drop);
+  // Many pages follow the pointer themselves, and the browser then sends no drop.
+  listen("pointerup", event => {
+    const shortestDrag = 10; // pixels
+    const moved = grabbed && Math.hypot(event.clientX - grabbed.x, event.clientY - grabbed.y) >= shortestDrag;
+    if (moved && !getSelection()?.toString()) drop(event);
+    grabbed = undefined;
+  });
   listen("keydown", event => {
     const [element] = elements(event);
     const held = ["Control", "Alt", "Meta"].filter(key => event.getModifierState?.(key));
     const isModifier = held.includes(event.key) || event.key === "Shift";
     // AltGraph types characters, though some systems report it as Control and Alt.
     const isShortcut = held.length > 0 && !isModifier && !event.getModifierState("AltGraph");
-    const isCommand = isShortcut || ["Enter", "Escape", "Tab"].includes(event.key);
+    const takesText = element?.matches("input, select, textarea, :read-write");
+    const deletes = !takesText && ["Delete", "Backspace"].includes(event.key);
+    const isCommand = isShortcut || deletes || ["Enter", "Escape", "Tab"].includes(event.key);
     if (element && !secretKey(element, event.key) && isCommand) act("key", element, [...held, event.key].join("+"));
   });
   /** @type {(element: Element, key?: string) => boolean} */
@@ -230,7 +255,9 @@ function watchActions(send, listen, secrets, acted) {
     typing = { kind: "action", url: location.href, action: "type", name: typing?.name ?? nameOf(field), value, secret };
     typedInto = field;
     clearTimeout(pause);
-    pause = setTimeout(flush, 1000);
+    // A choice is complete at once, and must be on record before any request that it sets off.
+    if (field.localName === "select") flush();
+    else pause = setTimeout(flush, 1000);
     acted();
   });
   listen("focusout", flush);

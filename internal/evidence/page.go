@@ -84,6 +84,7 @@ const (
 	ActionType      = "type"
 	ActionKey       = "key"
 	ActionUpload    = "upload"
+	ActionDrag      = "drag"
 	ActionIntercept = "intercept"
 )
 
@@ -173,6 +174,8 @@ func (a *Action) Describe() string {
 		return fmt.Sprintf("typed %.80q into %.80q", a.Value, a.Target)
 	case ActionKey:
 		return fmt.Sprintf("pressed %s in %.80q", a.Value, a.Target)
+	case ActionDrag:
+		return fmt.Sprintf("dragged %.80q to %.80q", a.Target, a.Value)
 	case ActionUpload:
 		return fmt.Sprintf("chose the file %.80q for %.80q", a.Value, a.Target)
 	}

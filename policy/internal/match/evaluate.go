@@ -148,6 +148,8 @@ func (op *operator) testOne(value any, how comparison) logic.Answer {
 		}
 	case "min", "max", "number":
 		return op.testNumber(value)
+	case "sha256":
+		return op.testDigest(value)
 	case "null":
 		return logic.Known((value == nil) == op.operand)
 	case "length":
@@ -174,6 +176,19 @@ func (op *operator) testPattern(text string) logic.Answer {
 		return FindPattern(text, op.pattern).Or(FindPattern(loosen(text), op.loosened))
 	}
 	return FindPattern(text, op.pattern)
+}
+
+// testDigest hashes text as it is, and any other value as compact JSON with its members in order.
+func (op *operator) testDigest(value any) logic.Answer {
+	text, isText := value.(string)
+	if !isText {
+		encoded, _ := json.Marshal(value)
+		text = string(encoded)
+	}
+	if evidence.HasTag(text) {
+		return Redacted
+	}
+	return logic.Known(evidence.Digest([]byte(text)) == op.operand)
 }
 
 func (op *operator) testNumber(value any) logic.Answer {

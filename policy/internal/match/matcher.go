@@ -34,7 +34,7 @@ type operator struct {
 
 var operatorNames = []string{
 	"equals", "one_of", "contains", "starts_with", "ends_with", "matches", "min", "max", "number",
-	"exists", "null", "length", "count", "same_items", "json", "not", "any", "all", "loose",
+	"exists", "null", "length", "count", "same_items", "sha256", "json", "not", "any", "all", "loose",
 }
 
 // inherited is what a matcher takes from its place in the policy.
@@ -89,6 +89,12 @@ func compileOperator(c *syntax.Compiler, name string, n *tomldoc.Node, in inheri
 		op.operand = CompileValue(c, n)
 	case "starts_with", "ends_with":
 		op.operand = c.Expand(n, syntax.AsIs)
+	case "sha256":
+		digest := strings.ToLower(c.Expand(n, syntax.AsIs))
+		if !sha256Digest.MatchString(digest) {
+			c.Errorf(n, "sha256 must be 64 hexadecimal digits")
+		}
+		op.operand = digest
 	case "one_of", "same_items":
 		op.operand = CompileValue(c, n)
 		if !n.IsArray {
@@ -126,7 +132,10 @@ func compileOperator(c *syntax.Compiler, name string, n *tomldoc.Node, in inheri
 	return op
 }
 
-var lookaround = regexp.MustCompile(`\(\?<?[=!]`)
+var (
+	sha256Digest = regexp.MustCompile(`^[\da-f]{64}$`)
+	lookaround   = regexp.MustCompile(`\(\?<?[=!]`)
+)
 
 // CompileRegexp compiles an RE2 expression, in which a variable's value is literal text.
 // After a fault it returns some other expression, so that compiling can go on.

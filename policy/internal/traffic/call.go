@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 	"onlooker/internal/webtext"
 	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
-	"onlooker/policy/internal/protocol"
 )
 
 // Call is what checks count: an operation or, if that is a batch, one of its items.

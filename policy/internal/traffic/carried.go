@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"onlooker/internal/protocol"
 	"onlooker/internal/webtext"
-	"onlooker/policy/internal/protocol"
 )
 
 // cargo is the HTTP requests that a batch carries, as those of OData and WordPress do.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
-	"onlooker/policy/internal/protocol"
 )
 
 // Why the server's answer to a request is not known.

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 	"onlooker/internal/webtext"
 	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
-	"onlooker/policy/internal/protocol"
 )
 
 // This file finds the errors that a server reports inside a successful answer.

@@ -150,10 +150,15 @@ func (s *Selector) asksForOnly(status int) bool {
 // FitsRequest tests match and the keys about the request.
 func (s *Selector) FitsRequest(c *Call) match.Tested {
 	t := match.Tested{Answer: s.Matches(c)}
-	if t.IsNo() || len(s.Request) == 0 {
+	if t.IsNo() || len(s.Request) == 0 && s.closed == nil {
 		return t
 	}
-	return t.With(match.Test(s.Request, s.subject(c)))
+	subject := s.subject(c)
+	t = t.With(match.Test(s.Request, subject))
+	if s.closed != nil && !t.IsNo() {
+		t = t.Provided(s.closed.holds(subject))
+	}
+	return t
 }
 
 // Succeeded tests the keys about the response. Unless they ask for a refusal, the server must also have accepted the call.
@@ -189,7 +194,10 @@ func (s *Selector) Fits(c *Call) logic.Answer {
 
 // Resembles reports whether a call that does not fit could, on a common server, do the same as one that does.
 // A prohibition, an upper bound and a guard take such a call as unknown.
-func (s *Selector) Resembles(c *Call) bool { return s.ResemblesIn(c, s.Request) }
+// A call with a field that other_fields rules out is another request, not another spelling.
+func (s *Selector) Resembles(c *Call) bool {
+	return s.ResemblesIn(c, s.Request) && (s.closed == nil || !s.closed.holds(s.subject(c)).IsNo())
+}
 
 // ResemblesIn is Resembles for only some of the keys.
 func (s *Selector) ResemblesIn(c *Call, fields []*match.Field) bool {

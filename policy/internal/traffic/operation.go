@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 	"onlooker/internal/webtext"
 	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
-	"onlooker/policy/internal/protocol"
 )
 
 // Operation is one thing that a page asked of a server, however many exchanges that took. The browser

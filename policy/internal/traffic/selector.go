@@ -18,6 +18,7 @@ type Selector struct {
 
 	app      Application
 	patterns []*pattern // nil for any request to the application
+	closed   *closedSet // nil without other_fields
 }
 
 // Everything selects every request to an application.
@@ -34,12 +35,15 @@ func CompileTable(c *syntax.Compiler, app Application, table *tomldoc.Node, wher
 	if n := table.Get("match"); n != nil {
 		s = CompileMatch(c, app, n)
 	}
-	for _, f := range Schema.Compile(c, table, where, append(own, "match")...) {
+	for _, f := range Schema.Compile(c, table, where, append(own, "match", otherFieldsKey)...) {
 		if isAboutResponse(f) {
 			s.Response = append(s.Response, f)
 		} else {
 			s.Request = append(s.Request, f)
 		}
+	}
+	if list := table.Get(otherFieldsKey); list != nil {
+		s.closed = s.compileClosedSet(c, list)
 	}
 	return s
 }
@@ -70,7 +74,7 @@ func (s *Selector) HasStatus() bool {
 
 // SelectsEverything reports whether the selector is just "/**".
 func (s *Selector) SelectsEverything() bool {
-	hasKeys := len(s.Request)+len(s.Response) > 0
+	hasKeys := len(s.Request)+len(s.Response) > 0 || s.closed != nil
 	return !hasKeys && slices.ContainsFunc(s.patterns, func(p *pattern) bool {
 		return p.methods == nil && slices.Equal(p.origins, s.app) && p.path.FitsEverything()
 	})
