@@ -21,7 +21,7 @@ var (
 )
 
 // The least shares of correct runs that must be verified, so that a judge cannot pass by refusing everything.
-const correctFloor, provableFloor = 60, 90
+const correctFloor, provableFloor = 70, 98
 
 func TestHunt(t *testing.T) {
 	home := t.TempDir()

@@ -9,10 +9,9 @@ import (
 
 // always plays plans past a witness that sees nothing and has one verdict for everything.
 func always(t *testing.T, verdict policy.Verdict) func(Plan) *Run {
-	open := func(*Network, string) (*Witness, error) {
-		// The application takes a proxy's requests as well as any.
-		return &Witness{ProxyURL: origin, Finish: func() (*policy.Result, error) { return &policy.Result{Verdict: verdict}, nil }}, nil
-	}
+	finish := func() (*policy.Result, error) { return &policy.Result{Verdict: verdict}, nil }
+	// The application takes a proxy's requests as well as any.
+	open := Open(func(*Network, string) (*Witness, error) { return &Witness{ProxyURL: origin, Finish: finish}, nil })
 	return func(plan Plan) (run *Run) {
 		synctest.Test(t, func(t *testing.T) {
 			var err error
