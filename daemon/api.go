@@ -27,6 +27,8 @@ type Terms struct {
 	PolicyFrom string `json:"policy_from,omitempty"`
 	// Diversions name the agent's variables that may make it start a browser of its own.
 	Diversions []string `json:"diversions,omitempty"`
+	// Changes asks for the application to be read before and after the work. The outcome then says what changed.
+	Changes bool `json:"changes,omitempty"`
 	// Headless and Identity apply to a browser that is started for the session.
 	Headless bool              `json:"headless,omitempty"`
 	Identity *witness.Identity `json:"identity,omitempty"`

@@ -14,6 +14,9 @@ func (s *session) admit(ctx context.Context, request *evidence.Request, body fun
 	if err := s.guard(ctx, request, body); err != nil {
 		return err
 	}
+	if s.survey != nil {
+		s.survey.Hold(s.lifetime, request) // later requests rely on this, even if the page gives this one up
+	}
 	s.sender.HoldForBaselines(request)
 	return nil
 }

@@ -31,7 +31,7 @@ func (h *Host) newSession(s *station, info store.SessionInfo, p *policy.Policy, 
 		Recorder:    s.recorder,
 		Credentials: signin.NewSource(&s.recorder.Keyring, s.recorder.Redactor, auth),
 		Transport:   h.launcher.Upstream,
-		Renderer:    render.New(h.launcher, p, readback.Timeout),
+		Renderer:    render.New(h.launcher, cmp.Or(p, &policy.Policy{}), readback.Timeout),
 		UserAgent:   "onlooker/" + Version,
 		Lifetime:    h.ctx,
 	}
@@ -48,6 +48,7 @@ func (h *Host) begin(
 	ctx context.Context, s *station, source string, terms checked, opened evidence.Session, inherited ...evidence.Record,
 ) (*session, error) {
 	opened.Proxied, opened.Tunnelled = s.proxy != nil, h.config.Load().Upstream.TunnelHosts
+	opened.Changes = terms.Changes && opened.Pinned
 	recorded, err := terms.opening(s.recorder.Redactor, &opened)
 	if err != nil {
 		return nil, err
@@ -61,6 +62,9 @@ func (h *Host) begin(
 	}
 	open := h.newSession(s, info, recorded, terms.auth)
 	open.guarding, open.key = terms.policy, terms.key
+	if opened.Changes {
+		open.addSurvey()
+	}
 	observer := s.browser.Watching(ctx)
 	if observer != nil {
 		observer.Refresh(ctx) // so that earlier input is recorded before the session's start
@@ -104,7 +108,8 @@ func (s *station) recordOpening(open *session, opened evidence.Session, inherite
 // resume takes up a session that an earlier process left open.
 func (h *Host) resume(s *station, info store.SessionInfo) (*session, error) {
 	info.State, info.Socket = StateOpen, h.socket
-	pinned, err := pinnedPolicy(s.recorder.View(info.First), info.ID)
+	v := s.recorder.View(info.First)
+	pinned, err := pinnedPolicy(v, info.ID)
 	var key *receipts.Key
 	if err == nil {
 		key, err = h.home.SigningKey(nil)
@@ -115,6 +120,9 @@ func (h *Host) resume(s *station, info store.SessionInfo) (*session, error) {
 	open := h.newSession(s, info, pinned, nil)
 	open.guarding, open.key, open.adopted = pinned, key, s != h.standing
 	open.sender.Resume(info.First)
+	if v.History.Session.Changes {
+		open.addSurvey()
+	}
 	configure(s.recorder.Redactor, pinned)
 	open.useEnv(map[string]string{}) // the environment was lost, so reads that need [auth] now say so
 	s.session.Store(open)

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -11,6 +12,7 @@ import (
 	"onlooker/daemon/internal/readback"
 	"onlooker/daemon/internal/recorder"
 	"onlooker/daemon/internal/store"
+	"onlooker/daemon/internal/survey"
 	"onlooker/policy"
 	"onlooker/receipts"
 	"onlooker/witness"
@@ -29,6 +31,7 @@ type session struct {
 	offline  bool // it is a recording, so there is nothing to wait for and no read to send
 
 	sender    *readback.Sender
+	survey    *survey.Surveyor // nil unless changes were asked for
 	questions *people.Questions
 	watchers  atomic.Int32 // how many people have it open in the dashboard
 
@@ -70,19 +73,27 @@ func (s *session) useEnv(env map[string]string) {
 	}
 }
 
+func (s *session) policyOrigins() []string {
+	if s.policy == nil {
+		return nil
+	}
+	return s.policy.Origins()
+}
+
 // keepCredentials copies what reads need out of the browser, while it is still there.
 func (s *session) keepCredentials(ctx context.Context, observer *witness.Observer) {
-	if s.policy == nil {
-		return
+	origins, renders := s.policyOrigins(), s.policy != nil && s.policy.Renders()
+	if s.survey != nil {
+		origins, renders = slices.Concat(origins, s.survey.Sites()), true
 	}
-	for _, origin := range s.policy.Origins() {
+	for _, origin := range origins {
 		jar, _ := observer.Cookies(ctx, origin)
 		for _, k := range jar {
 			s.recorder.Redactor.LearnCookie(k.Name, k.Value, k.HTTPOnly)
 		}
 		s.recorder.Keyring.NoteJar(origin, jar)
 	}
-	if s.policy.Renders() {
+	if renders {
 		for _, storage := range observer.Storage(ctx) {
 			s.recorder.Keyring.NoteStorage(storage)
 		}

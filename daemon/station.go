@@ -73,7 +73,8 @@ func (s *station) serveProxy(address string) error {
 	s.release = append(s.release, release)
 	s.browser.ProxyAddress = listener.Addr().String()
 	s.proxy = proxy.Serve(listener, proxy.Options{
-		CA: s.launcher.CA, Upstream: s.launcher.Upstream, Recorder: s.recorder, Gate: s.gate, Patience: s.patience,
+		CA: s.launcher.CA, Upstream: s.launcher.Upstream, Recorder: proxyRecorder{s.recorder, s},
+		Gate: s.gate, Patience: s.patience,
 	})
 	return nil
 }

@@ -75,6 +75,9 @@ func (s *session) finish(ctx context.Context, request Judging, report func(Progr
 	if err := s.gather(ctx, v, report); err != nil {
 		return nil, err
 	}
+	if err := s.finishSurvey(ctx, v, report); err != nil {
+		return nil, err
+	}
 	s.awaitApprovals(ctx, v, request.Attended, report)
 	return s.conclude(ctx, v, request, key, path)
 }

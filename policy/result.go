@@ -50,6 +50,9 @@ type Result struct {
 	Weaknesses []Weakness `json:"weaknesses"`
 	Gaps       []Gap      `json:"gaps"`
 	Findings   []Finding  `json:"findings"`
+	// Changes and Survey are set once a session that asked for them has been closed. They bear on no verdict.
+	Changes []Change `json:"changes,omitzero"`
+	Survey  *Survey  `json:"survey,omitzero"`
 }
 
 // Check is the judgement of one check.

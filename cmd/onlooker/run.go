@@ -31,6 +31,7 @@ With no policy it only records, and exits as the command did.`,
 	c.Flags().SetInterspersed(false)
 	flags.add(c)
 	flags.addBrowser(c)
+	flags.addChanges(c)
 	c.Flags().BoolVar(&ui, "ui", false, "serve the dashboard for this run, and open it")
 	return c
 }

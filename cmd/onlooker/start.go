@@ -17,8 +17,8 @@ func startCommand(out *output) *cobra.Command {
 		Example: "  onlooker start --policy order.toml\n  node my-agent.js\n  onlooker finish",
 		Args:    takes(0, 0),
 		RunE: withHome(func(c *cobra.Command, home daemon.Home, _ []string) error {
-			if flags.policy == "" {
-				return errors.New("start needs --policy; the daemon records without one already, " +
+			if flags.policy == "" && !flags.changes {
+				return errors.New("start needs --policy or --changes; the daemon records without them already, " +
 					"and onlooker log --follow shows that")
 			}
 			terms, _, err := flags.terms(c.Context(), out, home)
@@ -38,5 +38,6 @@ func startCommand(out *output) *cobra.Command {
 		}),
 	}
 	flags.add(c)
+	flags.addChanges(c)
 	return c
 }

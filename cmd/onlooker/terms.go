@@ -25,7 +25,7 @@ const signingKeyVariable = "ONLOOKER_SIGNING_KEY"
 type termFlags struct {
 	policy, receipt, storageState string
 	vars, labels, accept          []string
-	headless                      bool
+	headless, changes             bool
 }
 
 func (f *termFlags) addVars(c *cobra.Command) {
@@ -40,6 +40,10 @@ func (f *termFlags) add(c *cobra.Command) {
 	f.addReceipt(c)
 }
 
+func (f *termFlags) addChanges(c *cobra.Command) {
+	c.Flags().BoolVar(&f.changes, "changes", false, "read the application before and after, and show what changed")
+}
+
 func (f *termFlags) addReceipt(c *cobra.Command) {
 	c.Flags().StringVar(&f.receipt, "receipt", "", "write the receipt to this `file`")
 }
@@ -52,6 +56,7 @@ func (f *termFlags) addBrowser(c *cobra.Command) {
 // terms reads all that the flags name, so that every fault is found before anything starts.
 func (f *termFlags) terms(ctx context.Context, out *output, home daemon.Home) (t daemon.Terms, p *policy.Policy, err error) {
 	t.Accept, t.Headless, t.Diversions = f.accept, f.headless, diversions()
+	t.Changes = f.changes
 	t.Vars, err = assignments("--var", f.vars)
 	if err != nil {
 		return t, nil, err

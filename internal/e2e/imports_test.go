@@ -24,7 +24,7 @@ var mayImport = map[string]string{
 	"witness":  records,
 	"receipts": "internal/evidence policy",
 
-	"policy":                  judging + " policy/internal/*",
+	"policy":                  judging + " internal/facts policy/internal/*",
 	"policy/internal/logic":   "",
 	"policy/internal/phrase":  "",
 	"policy/internal/syntax":  "internal/tomldoc",
@@ -45,6 +45,7 @@ var mayImport = map[string]string{
 	"daemon/internal/people":   "internal/evidence witness daemon/internal/recorder",
 	"daemon/internal/browser":  "internal/evidence proxy witness " + inDaemon("config recorder"),
 	"daemon/internal/render":   running + " " + inDaemon("browser config signin wait"),
+	"daemon/internal/survey":   records + " internal/facts policy " + inDaemon("readback recorder wait"),
 	"daemon/internal/readback": records + " policy " + inDaemon("recorder render signin wait"),
 }
 

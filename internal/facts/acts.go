@@ -53,8 +53,7 @@ func (c *circumstances) actedBefore(r *Reading) bool {
 	return slices.ContainsFunc(c.acts, func(x act) bool { return x.began < r.Ended && !slices.Contains(c.signIns, x.began) })
 }
 
-// byUser splits readings at each sign-in and sign-out. A request that onlooker holds has its number before
-// the reads that it waits for, so those are placed by when it was answered.
+// byUser splits readings at each sign-in and sign-out.
 func (c *circumstances) byUser(readings []*Reading) (groups [][]*Reading) {
 	last := -1
 	for _, r := range readings {

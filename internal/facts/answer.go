@@ -120,3 +120,6 @@ func (a Answer) records(part Part) map[string]any {
 	}
 	return nil
 }
+
+// HasList reports whether the answer is JSON with a list of records in it.
+func (a Answer) HasList() bool { return a.IsJSON && jsonParts([]any{a.JSON})[0].Shape == List }

@@ -164,3 +164,16 @@ func ownText(n *html.Node) string {
 	}
 	return n.FirstChild.Data
 }
+
+// Tokens returns the values, sorted, with which the page's forms and scripts prove that a request is its own.
+func (p *Page) Tokens() (tokens []string) {
+	for _, n := range p.all("input[type=hidden], meta") {
+		name, value := attribute(n, "name"), attribute(n, "value")+attribute(n, "content")
+		isToken := NamesToken(name) || strings.Contains(strings.ToLower(name), "token") || evidence.HasTag(value)
+		if isToken && value != "" {
+			tokens = append(tokens, value)
+		}
+	}
+	slices.Sort(tokens)
+	return slices.Compact(tokens)
+}

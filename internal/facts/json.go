@@ -75,7 +75,9 @@ func arraysIn(value any, path string) map[string][]any {
 	return arrays
 }
 
-func listAt(document any, at string) []any { return arraysIn(document, "$")[strings.TrimSuffix(at, "[*]")] }
+func listAt(document any, at string) []any {
+	return arraysIn(document, "$")[strings.TrimSuffix(at, "[*]")]
+}
 
 func withoutLists(value any, path string, lists []string) any {
 	object, isObject := value.(map[string]any)

@@ -31,7 +31,7 @@ var (
 func MayAct(history *evidence.History, x *evidence.Exchange) string {
 	isRedirect := x.Status()/100 == 3 && x.Status() != http.StatusNotModified
 	cause := history.At(x.Action)
-	followsInput := cause != nil && cause.Action != nil && cause.Action.Kind != evidence.ActionNavigate
+	followsInput := cause != nil && cause.Action != nil && cause.Action.IsInput()
 	switch {
 	case !evidence.IsSafe(x.Request.Method):
 		return "it is a write"
@@ -78,4 +78,20 @@ func namesAction(name string) bool {
 	words := wordInName.FindAllString(name, -1)
 	isVerb := func(word string) bool { return slices.Contains(actingWords, strings.ToLower(word)) }
 	return len(words) > 0 && (isVerb(words[0]) || isVerb(words[len(words)-1]))
+}
+
+var cacheBuster = regexp.MustCompile(`^((_|t|ts|time|timestamp|cb|nocache)=)?1\d{9}(\d{3})?$|^_rsc=`)
+
+// Address leaves out of a URL what a page adds only to get past caches, so that the same read has the same address.
+func Address(url string) string {
+	url, fragment, hasFragment := strings.Cut(url, "#")
+	path, query, _ := strings.Cut(url, "?")
+	query = strings.Join(slices.DeleteFunc(strings.Split(query, "&"), cacheBuster.MatchString), "&")
+	if query != "" {
+		path += "?" + query
+	}
+	if hasFragment {
+		path += "#" + fragment
+	}
+	return path
 }

@@ -3,6 +3,7 @@ package facts
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -95,6 +96,7 @@ func Surveyed(history *evidence.History, bodies evidence.Bodies) *Survey {
 	for _, source := range s.Sources {
 		source.survey = c
 		source.addBrowsersReadings(history, bodies)
+		source.addAbsence(history)
 		source.compare()
 	}
 	s.SignIns = c.signIns
@@ -137,7 +139,8 @@ func (s *Source) addBrowsersReadings(history *evidence.History, bodies evidence.
 	var seen []*evidence.Exchange
 	for _, x := range history.Exchanges {
 		isFromServer := x.Route == evidence.RouteNetwork && x.Status() == http.StatusOK && x.End != nil
-		if isFromServer && x.Ended < last.Began && s.isReadBy(x, bodies) {
+		isForScript := x.Request.Header.Get("Rsc") != "" // React gets a page in a form of its own
+		if isFromServer && !isForScript && x.Ended < last.Began && s.isReadBy(x, bodies) {
 			seen = append(seen, x)
 		}
 	}
@@ -152,8 +155,35 @@ func (s *Source) addBrowsersReadings(history *evidence.History, bodies evidence.
 	slices.SortStableFunc(s.Readings, func(a, b *Reading) int { return cmp.Compare(a.Began, b.Began) })
 }
 
+// addAbsence adds the reading that a write implies when it answers that it has made the source's record.
+func (s *Source) addAbsence(history *evidence.History) {
+	for _, x := range history.Exchanges {
+		if x.Status() != http.StatusCreated || x.Sent > s.Readings[0].Began {
+			continue
+		}
+		if Location(x) == s.URL {
+			absent := &Reading{Began: x.Sent - 1, Ended: x.Sent - 1, Status: http.StatusNotFound, ByBrowser: true}
+			s.Readings = slices.Insert(s.Readings, 0, absent)
+			return
+		}
+	}
+}
+
+// Location returns the whole address that an answer's Location header names, or "".
+func Location(x *evidence.Exchange) string {
+	base, err := url.Parse(x.Request.URL)
+	if err != nil || x.Response == nil || x.Response.Header.Get("Location") == "" {
+		return ""
+	}
+	location, err := base.Parse(x.Response.Header.Get("Location"))
+	if err != nil {
+		return ""
+	}
+	return location.String()
+}
+
 func (s *Source) isReadBy(x *evidence.Exchange, bodies evidence.Bodies) bool {
-	if s.Render || x.Request.URL != s.URL {
+	if s.Render || Address(x.Request.URL) != s.URL {
 		return false
 	}
 	if s.Send == nil {

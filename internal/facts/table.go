@@ -68,7 +68,9 @@ func (p *Page) rowsOf(parent *html.Node) (rows []*html.Node) {
 	return rows
 }
 
-func isCell(n *html.Node) bool { return n.Type == html.ElementNode && (n.Data == "td" || n.Data == "th") }
+func isCell(n *html.Node) bool {
+	return n.Type == html.ElementNode && (n.Data == "td" || n.Data == "th")
+}
 
 // cellsOf repeats a cell for each column that it spans.
 func (p *Page) cellsOf(tr *html.Node) (cells []string, allHeadings bool) {

@@ -72,7 +72,7 @@ func (s *Sender) takeBaselines(ctx context.Context) {
 		b.tags[url] = tagFor(url)
 	}
 	for ctx.Err() == nil {
-		history, err := s.restateBaselines(v)
+		history, err := s.Restate(v)
 		if err != nil {
 			return
 		}
@@ -135,9 +135,9 @@ func (s *Sender) credentialsChanged() bool {
 	return false
 }
 
-// restateBaselines redacts the baselines again. A secret recognised since would otherwise be a tag in
+// Restate redacts the baselines and the survey's reads again. A secret recognised since would otherwise be a tag in
 // the latest read and plain in the baseline, and the two would seem to differ.
-func (s *Sender) restateBaselines(v *recorder.View) (*evidence.History, error) {
+func (s *Sender) Restate(v *recorder.View) (*evidence.History, error) {
 	history, err := v.Refresh()
 	if err != nil {
 		return nil, err

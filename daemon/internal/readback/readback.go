@@ -49,7 +49,7 @@ func (s *Sender) sendRounds(ctx context.Context, v *recorder.View, retries bool,
 	began, delay := s.Recorder.Journal.Last(), firstRetry
 	isRetry := func(w policy.Want) bool { return w.Retry }
 	for s.Policy != nil && ctx.Err() == nil {
-		history, err := s.restateBaselines(v)
+		history, err := s.Restate(v)
 		if err != nil {
 			return err
 		}

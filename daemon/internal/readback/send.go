@@ -37,8 +37,16 @@ func (s *Sender) sendAll(ctx context.Context, wants []policy.Want, began uint64)
 
 // send sends one read and records its answer or its error.
 func (s *Sender) send(ctx context.Context, want policy.Want, began uint64) {
+	if read := s.Fetch(ctx, want); read != nil {
+		read.Began = began
+		s.Recorder.Record(evidence.Record{Read: read})
+	}
+}
+
+// Fetch sends one read and returns its answer or its error, unrecorded. It returns nil if ctx ended first.
+func (s *Sender) Fetch(ctx context.Context, want policy.Want) *evidence.Read {
 	read := &evidence.Read{Of: want.Of, Step: want.Step, Purpose: want.Purpose, URL: want.URL, After: s.Recorder.Journal.Last()}
-	read.Began, read.Sent = began, s.Recorder.Journal.Now()
+	read.Sent = s.Recorder.Journal.Now()
 	with, tag, err := s.Credentials.For(want.URL)
 	switch want.Purpose {
 	case evidence.ForBaseline:
@@ -60,11 +68,11 @@ func (s *Sender) send(ctx context.Context, want policy.Want, began uint64) {
 		err = s.get(ctx, address, want.Accept, with, read)
 	}
 	if ctx.Err() != nil {
-		return // the caller has gone, which says nothing about the record
+		return nil // the caller has gone, which says nothing about the record
 	} else if err != nil {
 		read.Error = err.Error()
 	}
-	s.Recorder.Record(evidence.Record{Read: read})
+	return read
 }
 
 // get sends a plain read. It follows no redirect, so credentials cannot be led out of the origin.

@@ -70,6 +70,7 @@ func Markdown(r *receipts.Receipt) string {
 	for _, finding := range result.Findings {
 		item("Finding", finding.Text)
 	}
+	markdownChanges(&out, result)
 	out.WriteString("\n| Session | |\n|---|---|\n")
 	for _, f := range Facts(r) {
 		fmt.Fprintf(&out, "| %s | %s |\n", f.Name, cell(f.Value))

@@ -94,6 +94,7 @@ func (s Style) details(r *policy.Result) string {
 	}
 	section(checks.String())
 	section(notes.String())
+	section(s.changes(r))
 	return out.String()
 }
 

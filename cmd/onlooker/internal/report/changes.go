@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"onlooker/internal/webtext"
+	"onlooker/policy"
+)
+
+// A terminal shows this many changes and skipped reads. JSON has them all.
+const mostChanges, mostSkipped = 60, 8
+
+var changeMarks = map[string]struct{ mark, colour string }{
+	"changed": {"~", yellow}, "added": {"+", green}, "removed": {"-", red},
+}
+
+// SurveyTally says how many reads were compared, and what was set aside.
+func SurveyTally(s *policy.Survey) string {
+	parts := []string{fmt.Sprintf("%d of %s unchanged", s.Unchanged, counted(s.Compared, "read"))}
+	if s.Late > 0 {
+		parts = append(parts, fmt.Sprintf("%d with nothing to compare", s.Late))
+	}
+	if len(s.Noise) > 0 {
+		parts = append(parts, counted(len(s.Noise), "difference")+" set aside as noise")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// changes writes what changed, under the address that shows it.
+func (s Style) changes(r *policy.Result) string {
+	if r.Survey == nil {
+		return ""
+	}
+	var out strings.Builder
+	heading := "What changed"
+	if len(r.Changes) == 0 {
+		heading = "No change was seen"
+	}
+	fmt.Fprintf(&out, "%s  %s\n", s.paint(bold, heading), s.Faint(SurveyTally(r.Survey)))
+	short := shortAddresses(r)
+	for shown := r.Changes[:min(len(r.Changes), mostChanges)]; len(shown) > 0; {
+		end := slices.IndexFunc(shown, func(c policy.Change) bool { return c.URL != shown[0].URL })
+		if end < 0 {
+			end = len(shown)
+		}
+		fmt.Fprintf(&out, "  %s\n", s.Faint(Plain(short(shown[0].URL))))
+		s.changeRows(&out, shown[:end])
+		shown = shown[end:]
+	}
+	if more := len(r.Changes) - mostChanges; more > 0 {
+		fmt.Fprintf(&out, "  %s\n", s.Faint(fmt.Sprintf("and %d more, which --json lists", more)))
+	}
+	for _, skipped := range r.Survey.Skipped[:min(len(r.Survey.Skipped), mostSkipped)] {
+		s.note(&out, faint, "not read", describeSkipped(Cut(short(skipped.URL), citeColumn), skipped.Reason), nil)
+	}
+	if more := len(r.Survey.Skipped) - mostSkipped; more > 0 {
+		s.note(&out, faint, "not read", fmt.Sprintf("%d more, which --json lists", more), nil)
+	}
+	return out.String()
+}
+
+func describeSkipped(address, reason string) string {
+	return strings.TrimPrefix(address+": "+reason, ": ")
+}
+
+// shortAddresses leaves the origin out, if all the addresses have the same.
+func shortAddresses(r *policy.Result) func(string) string {
+	origins := map[string]bool{"": true}
+	for _, c := range r.Changes {
+		origins[webtext.ParseURL(c.URL).Origin] = true
+	}
+	for _, skipped := range r.Survey.Skipped {
+		origins[webtext.ParseURL(skipped.URL).Origin] = true
+	}
+	return func(address string) string {
+		if len(origins) > 2 {
+			return address
+		}
+		return strings.TrimPrefix(address, webtext.ParseURL(address).Origin)
+	}
+}
+
+func (s Style) changeRows(out *strings.Builder, changes []policy.Change) {
+	const widest = 32
+	label := func(text string) string { return Cut(Plain(text), widest) }
+	var records, fields int
+	for _, c := range changes {
+		records, fields = max(records, length(label(c.Record))), max(fields, length(label(c.Field)))
+	}
+	for _, c := range changes {
+		before, after := excerpts(Plain(string(c.Before)), Plain(string(c.After)))
+		values := s.paint(red, before) + " → " + s.paint(green, after)
+		switch c.Kind {
+		case "added":
+			values = s.paint(green, after)
+		case "removed":
+			values = s.paint(red, before)
+		}
+		place := pad(label(c.Record), records)
+		if fields > 0 {
+			place += "  " + pad(label(c.Field), fields)
+		}
+		fmt.Fprintf(out, "  %s %s  %s\n", s.paint(changeMarks[c.Kind].colour, changeMarks[c.Kind].mark), place, values)
+	}
+}
+
+// excerpts shortens two long values to the part in which they begin to differ.
+func excerpts(before, after string) (string, string) {
+	const widest, lead = 70, 20
+	a, b := []rune(before), []rune(after)
+	common := 0
+	for common < min(len(a), len(b)) && a[common] == b[common] {
+		common++
+	}
+	if max(len(a), len(b)) > widest && common > lead {
+		before, after = "…"+string(a[common-lead:]), "…"+string(b[common-lead:])
+	}
+	return Cut(before, widest), Cut(after, widest)
+}
+
+// markdownChanges writes what changed as a table.
+func markdownChanges(out *strings.Builder, r *policy.Result) {
+	if r.Survey == nil {
+		return
+	}
+	fmt.Fprintf(out, "\n### What changed\n\n%s.\n\n", SurveyTally(r.Survey))
+	if len(r.Changes) > 0 {
+		out.WriteString("| Read | Record | Field | Before | After |\n|---|---|---|---|---|\n")
+	}
+	short := shortAddresses(r)
+	for _, c := range r.Changes[:min(len(r.Changes), mostChanges)] {
+		before, after := excerpts(string(c.Before), string(c.After))
+		before, after = cell(before), cell(after)
+		switch c.Kind {
+		case "added":
+			before = "*added*"
+		case "removed":
+			after = "*removed*"
+		}
+		fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", cell(short(c.URL)), cell(c.Record), cell(c.Field), before, after)
+	}
+	out.WriteString("\n")
+	if more := len(r.Changes) - mostChanges; more > 0 {
+		fmt.Fprintf(out, "- %d more are in the receipt.\n", more)
+	}
+	for _, skipped := range r.Survey.Skipped {
+		fmt.Fprintf(out, "- **Not read** %s\n", code(describeSkipped(short(skipped.URL), skipped.Reason)))
+	}
+}
