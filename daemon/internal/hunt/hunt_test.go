@@ -9,7 +9,7 @@ import (
 
 // always plays plans past a witness that sees nothing and has one verdict for everything.
 func always(t *testing.T, verdict policy.Verdict) func(Plan) *Run {
-	finish := func() (*policy.Result, error) { return &policy.Result{Verdict: verdict}, nil }
+	finish := func() (*policy.Result, error) { return &policy.Result{Verdict: verdict}, nil } //nolint:unparam // Witness sets its type
 	// The application takes a proxy's requests as well as any.
 	open := Open(func(*Network, string) (*Witness, error) { return &Witness{ProxyURL: origin, Finish: finish}, nil })
 	return func(plan Plan) (run *Run) {
