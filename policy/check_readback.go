@@ -45,7 +45,7 @@ var (
 	}
 	readbackKeys = []string{
 		"get", "render", "within", "valid_if", "before", "unchanged", "ignore",
-		"list", "key", "changed", "added", "removed", "next",
+		"list", "key", "changed", "added", "removed", "next", "table", "form", "record", "lines", "except",
 	}
 )
 
@@ -63,7 +63,9 @@ func compileReadback(c *syntax.Compiler, check *definition) rule {
 	}
 	r.fields = answerSchema.Compile(c, table, heading, readbackKeys...)
 	for _, n := range table.Children {
-		r.compileOption(c, n, heading)
+		if ignoresLines := n.Key == "ignore" && table.Get("lines") != nil; !ignoresLines {
+			r.compileOption(c, n, heading)
+		}
 	}
 	r.list = reading.CompileList(c, table)
 	r.wantsRemoval = table.Get("removed") != nil
@@ -110,8 +112,8 @@ func (r *readbackRule) compileOption(c *syntax.Compiler, n *tomldoc.Node, headin
 func (r *readbackRule) completeSource() (readsJSON bool) {
 	inJSON := match.Where(slices.Concat(r.fields, r.validIf, r.before), (*match.Field).IsJSON)
 	spansList := slices.ContainsFunc(slices.Concat(r.fields, r.validIf, r.before), reading.NeedsEveryPage)
-	readsJSON = r.list != nil || len(inJSON) > 0
-	r.source.Paged = r.list != nil || r.unchanged || spansList
+	readsJSON = r.list != nil && r.list.IsJSON() || len(inJSON) > 0
+	r.source.Paged = r.list != nil && r.list.IsPaged() || r.unchanged || spansList
 	if r.list != nil {
 		r.source.Next = r.list.Next
 	}

@@ -145,8 +145,10 @@ func (r *readbackRule) alike(a, b *reading.Reading) bool {
 	if was.IsUnknown() || logic.Compare(was, is) != 0 || a.Status() != b.Status() {
 		return false
 	}
-	comparesWhole := r.unchanged || r.list != nil
-	return !comparesWhole || reading.Compare(a, b, r.ignored).Same.IsYes()
+	if r.unchanged {
+		return reading.Compare(a, b, r.ignored).Same.IsYes()
+	}
+	return r.list == nil || r.list.Alike(a, b, r.ignored)
 }
 
 func (r *readbackRule) compareWithBaseline(j *judge, latest *reading.Reading) outcome {

@@ -32,7 +32,10 @@ func (r *readbackRule) isRecord(j *judge, got *reading.Reading, asked []*match.F
 	case valid.IsUnknown():
 		return &doubt{Answer: logic.Unknown(valid.Cause, "the answer may not be the record: "+valid.Miss())}
 	}
-	wantsJSON := r.list != nil || slices.ContainsFunc(asked, (*match.Field).IsJSON)
+	if r.list != nil && r.list.Lacks(got) != "" {
+		return unsettled("the answer is not the record: "+r.list.Lacks(got), signInHint)
+	}
+	wantsJSON := r.list != nil && r.list.IsJSON() || slices.ContainsFunc(asked, (*match.Field).IsJSON)
 	if !wantsJSON || got.Status() >= http.StatusMultipleChoices {
 		return nil
 	}

@@ -18,7 +18,8 @@ const dataCameHint = "Add a valid_if for something that the page shows only once
 // the work was left undone.
 func (r *readbackRule) hasItsData(j *judge, got *reading.Reading, asked []*match.Field) *doubt {
 	onPage := match.Where(asked, isAboutContent)
-	asksForMore := r.unchanged || slices.ContainsFunc(onPage, func(f *match.Field) bool { return !f.IsPositive() })
+	comparesWhole := r.unchanged || r.list != nil
+	asksForMore := comparesWhole || slices.ContainsFunc(onPage, func(f *match.Field) bool { return !f.IsPositive() })
 	for _, seen := range got.Last().Read.Doubts {
 		// An old copy can show what is no longer so.
 		showsEnough := !asksForMore && seen.Kind != evidence.DoubtCached && !match.Test(onPage, got).IsNo()

@@ -31,7 +31,7 @@ var mayImport = map[string]string{
 	"policy/internal/match":   judging,
 	"internal/protocol":       "internal/webtext",
 	"policy/internal/traffic": judging + " policy/internal/match internal/protocol",
-	"policy/internal/reading": judging + " policy/internal/match",
+	"policy/internal/reading": judging + " internal/facts policy/internal/match",
 
 	"daemon":                   running + " internal/journal internal/redact receipts daemon/internal/*",
 	"daemon/internal/wait":     "",

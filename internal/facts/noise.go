@@ -25,6 +25,8 @@ const (
 var (
 	timeInText = regexp.MustCompile(
 		`(?i)(?:` + datePattern + `(?:,? at |,? |T))?` + clockPattern + `|` + agoPattern + `|` + countPattern)
+	stampWords = regexp.MustCompile(`(?i)\blast (modified|updated|edited|saved|changed)\b`)
+	digits     = regexp.MustCompile(`\d+`)
 	yearInText = regexp.MustCompile(`\b(19|20)\d\d\b`)
 	wordOrGap  = regexp.MustCompile(`[\pL\pN]+|[^\pL\pN]`)
 	manyStars  = regexp.MustCompile(`\*([.,]?\*)+`)
@@ -44,10 +46,11 @@ func (p period) noiseIn(c Change, typed []string) Noise {
 	wasTyped := slices.ContainsFunc(times, func(found []string) bool { return slices.Contains(typed, found[0]) })
 	rest := withoutTimes(is)
 	onlyTimeMoved := withoutTimes(was) == rest || was == "" && rest == "*"
+	isStamp := stampWords.MatchString(was) && stampWords.MatchString(is) // it may name who made the change, too
 	switch {
 	case isToken:
 		return Secret
-	case onlyTimeMoved && !wasTyped && slices.ContainsFunc(times, p.isNow):
+	case (onlyTimeMoved || isStamp) && !wasTyped && slices.ContainsFunc(times, p.isNow):
 		return Clock
 	}
 	return ""
@@ -116,5 +119,3 @@ func LinePattern(before, after string) string {
 	}
 	return ""
 }
-
-var digits = regexp.MustCompile(`\d+`)

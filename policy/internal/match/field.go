@@ -121,7 +121,7 @@ func compileNamedFields(c *syntax.Compiler, table *tomldoc.Node, source string, 
 		f := &Field{Name: keyName(source, key), Source: source, Key: key}
 		f.compileMatcher(c, n, inherited{}, uses)
 		if shape == SelectorKey {
-			group := c.ExpandText(n, n.Key, quoteInCSS)
+			group := c.ExpandText(n, n.Key, QuoteInCSS)
 			selector, err := cascadia.ParseGroup(group)
 			if err != nil {
 				c.Errorf(n, "%q is not a CSS selector that onlooker knows: %v", n.Key, err)
@@ -133,8 +133,8 @@ func compileNamedFields(c *syntax.Compiler, table *tomldoc.Node, source string, 
 	return fields
 }
 
-// quoteInCSS escapes all but letters and digits. An id cannot start with a plain digit, so those are escaped too.
-func quoteInCSS(ref syntax.Reference) string {
+// QuoteInCSS escapes all but letters and digits. An id cannot start with a plain digit, so those are escaped too.
+func QuoteInCSS(ref syntax.Reference) string {
 	inID := strings.HasSuffix(ref.Before, "#")
 	var out strings.Builder
 	for _, c := range ref.Value {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/facts"
 	"onlooker/policy/internal/logic"
 	"onlooker/policy/internal/match"
 	"onlooker/policy/internal/phrase"
@@ -23,6 +24,9 @@ type Deviation struct {
 
 // Compare lists the deviations between two readings. If either list is not known, known says why.
 func (l *List) Compare(baseline, latest *Reading, ignored Ignored) (deviations []Deviation, known logic.Answer) {
+	if l.part.Shape == facts.Lines {
+		return l.compareLines(baseline, latest)
+	}
 	before, readable := l.records(baseline, ignored)
 	if !readable.IsYes() {
 		readable.Why = "at the start, " + readable.Why
@@ -84,6 +88,9 @@ func (c *listComparison) run() {
 		fields, toChange := c.changed[key]
 		toRemove := slices.Contains(c.removed, key)
 		name := fmt.Sprintf("record %q", key)
+		if c.isSingle() {
+			name = string(c.part.Shape)
+		}
 		switch {
 		case (toChange || toRemove) && !existed:
 			mayBeHidden := evidence.HasTag(key) || match.MayHide(maps.Keys(c.before), key)

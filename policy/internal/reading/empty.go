@@ -31,9 +31,10 @@ func (r *Reading) MayBeEmptyList(asked Question) bool {
 		return strings.Contains(content.Type, "json")
 	case err != nil:
 		return false
-	case asked.List != nil:
+	case asked.List != nil && asked.List.IsKeyedJSON():
 		return len(asked.List.items(documents[0]).Values) == 0
 	}
+	asked.Whole = asked.Whole || asked.List != nil
 	empty, filled := countArrays(documents[0])
 	hasOnlyFilledLists := filled > 0 && empty == 0
 	asksOnlyValues := !asked.Whole && slices.ContainsFunc(asked.Fields, (*match.Field).IsJSON)
