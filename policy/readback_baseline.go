@@ -136,19 +136,33 @@ func (r *readbackRule) chooseByControl(j *judge, earlier, later *reading.Reading
 		return baseline{reading: later, stands: logic.Yes}
 	}
 	why := "the record changed while the browser signed in, so there is no telling how it began"
+	for _, candidate := range []*reading.Reading{earlier, later} {
+		if same := r.likeness(controls[0], candidate); same.IsUnknown() {
+			why = "there is no telling how the record began: " + same.Why
+		}
+	}
 	return baseline{reading: earlier, stands: logic.Ambiguous(why)}
 }
 
 // alike reports whether two readings would surely serve equally as the baseline.
-func (r *readbackRule) alike(a, b *reading.Reading) bool {
+func (r *readbackRule) alike(a, b *reading.Reading) bool { return r.likeness(a, b).IsYes() }
+
+// likeness is alike with the reason why it cannot be told.
+func (r *readbackRule) likeness(a, b *reading.Reading) logic.Answer {
 	was, is := match.Test(r.before, a).Answer, match.Test(r.before, b).Answer
-	if was.IsUnknown() || logic.Compare(was, is) != 0 || a.Status() != b.Status() {
-		return false
+	switch {
+	case a.Status() != b.Status():
+		return logic.No
+	case was.IsUnknown():
+		return was
+	case is.IsUnknown():
+		return is
+	case logic.Compare(was, is) != 0:
+		return logic.No
+	case r.unchanged || r.list != nil:
+		return reading.Compare(a, b, r.ignored).Same
 	}
-	if r.unchanged {
-		return reading.Compare(a, b, r.ignored).Same.IsYes()
-	}
-	return r.list == nil || r.list.Alike(a, b, r.ignored)
+	return logic.Yes
 }
 
 func (r *readbackRule) compareWithBaseline(j *judge, latest *reading.Reading) outcome {

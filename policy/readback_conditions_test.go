@@ -81,6 +81,7 @@ func TestAReadingMustBeTheBrowsersView(t *testing.T) {
 	const isReady, isGone, lacksTwo = `json.status = "Ready"`, "status = 404", `json."$.notes[?@.id==2]".count = 0`
 	missing, signOut := reply{Status: 404}, steps(signedIn("GET /"), signedIn("POST /logout"))
 	holds := func(names ...string) step { return func(r *run) { r.Held = names } }
+	clearing := func(cookie string) step { return steps(signedIn("GET /"), reads(withHeader(missing, "Set-Cookie: "+cookie))) }
 	tenant := steps(signedIn("GET /"), send("GET /list", call{Header: []string{"X-Tenant-Id: 5"}}))
 	judgeLastCheck(t, "[readback.o]\nget = '/o'", []scenario{
 		{"a 404 after signing out", isGone, steps(signOut, reads(missing)), unsettled},
@@ -91,6 +92,10 @@ func TestAReadingMustBeTheBrowsersView(t *testing.T) {
 		{"the server no longer takes it", isGone, steps(signedIn("GET /"),
 			send("GET /me", call{Header: []string{"Cookie: s=" + tag}, Reply: redirect("/login")}), reads(missing)), unsettled},
 		{"a flash cookie has gone", isGone, steps(send("GET /", call{Header: []string{"Cookie: flash=1"}}), signedIn("GET /"), reads(missing)), verified},
+		{"the read's answer clears the cookie", isGone, clearing("s=; Max-Age=0"), unsettled},
+		{"which excuses a miss too", isReady, clearing("s=deleted; Expires=Thu, 01 Jan 1970 00:00:01 GMT"), unsettled},
+		{"it renews the cookie", isGone, clearing("s=" + otherTag + "; Max-Age=60"), verified},
+		{"it clears one that was not held", isGone, clearing("remember=; Max-Age=0"), verified},
 		{"the read lacked the page's tenant", isReady, steps(tenant, reads(missing)), unsettled},
 		{"it had it", isReady, steps(tenant, holds("cookie s", "header x-tenant-id"), reads(missing)), failed},
 		{"the page was just given the record", isGone, steps(ok("GET /o"), reads(missing)), unsettled},

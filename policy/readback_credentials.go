@@ -46,6 +46,9 @@ func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 	if read.ByAuth {
 		return ""
 	}
+	if name := clearedByRead(j, got); name != "" {
+		return "the server answered a read by clearing the browser's " + name
+	}
 	var before []*evidence.Exchange
 	for _, x := range j.log.Exchanges {
 		if x.Sent <= read.After && x.URL.Origin == r.origin() && x.ToServer() {
@@ -67,14 +70,40 @@ func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 	return ""
 }
 
+// clearedByRead names a cookie that the server took back when onlooker read with the same credentials, or is "".
+// A server does so when the session behind the cookie has ended.
+func clearedByRead(j *judge, got *reading.Reading) string {
+	own := got.First().Read
+	for _, record := range j.log.Of(evidence.KindRead) {
+		read := record.Read
+		isSameCaller := read.Credentials == own.Credentials && webtext.ParseURL(read.URL).Origin == webtext.ParseURL(own.URL).Origin
+		if record.N > got.Last().N || !isSameCaller {
+			continue
+		}
+		for _, name := range read.Header.ClearedCookies(record.Time) {
+			if slices.Contains(own.Held, evidence.HeldCookie(name)) && !isPassingCookie(name) {
+				return evidence.HeldCookie(name)
+			}
+		}
+	}
+	return ""
+}
+
+// isPassingCookie reports whether a cookie is meant to go. A session's is not, whatever else its name holds.
+func isPassingCookie(name string) bool {
+	return analyticsCookie.MatchString(name) || passingCookie.MatchString(name) && !sessionCookie.MatchString(name)
+}
+
 var (
 	signOutAddress = regexp.MustCompile(`(?i)(^|[/=_.-])(log|sign)[-_]?(out|off)($|[/?&.])`)
 	signInAddress  = regexp.MustCompile(`(?i)(log|sign)[-_]?(in|on)|callback|/(auth\w*|tokens?|sessions?)($|[/?])`)
 	signInPage     = regexp.MustCompile(`(?i)(log|sign)[-_]?in(\.\w+)?/?$`)
 	sessionPath    = regexp.MustCompile(`(?i)/(sessions?|tokens?)(/current)?/?$`)
-	// passingCookie matches cookies that are meant to go: messages, the steps of a sign-in, and analytics.
+	// passingCookie matches messages and the steps of a sign-in.
 	passingCookie = regexp.MustCompile(
-		`(?i)flash|message|notice|toast|alert|state|nonce|pkce|verifier|redirect|return|next|[cx]srf|test|^_(g[ai]|hj|fb|pk)`)
+		`(?i)flash|message|notice|toast|alert|state|nonce|pkce|verifier|redirect|return|next|[cx]srf|test`)
+	analyticsCookie = regexp.MustCompile(`(?i)^_(g[ai]|hj|fb|pk)`)
+	sessionCookie   = regexp.MustCompile(`(?i)(sess(ion)?[-_.]?(id|token)?|sid|jwt|(access|auth)[-_.]?token)(\.\d+)?$`)
 )
 
 // lastSignOut returns the request at which the browser's sign-in ended, unless another began after it.
@@ -131,7 +160,7 @@ func credentialsUsed(exchanges []*evidence.Exchange, byVersion1 bool) []string {
 		for _, cookie := range x.Request.Header.Cookies() {
 			name := evidence.HeldCookie(cookie.Name)
 			isClearedAtFirstUse := !used[name] && x.Request.Method == http.MethodGet && resets(x, cookie.Name)
-			if !passingCookie.MatchString(cookie.Name) && !isClearedAtFirstUse {
+			if !isPassingCookie(cookie.Name) && !isClearedAtFirstUse {
 				used[name] = true
 			}
 		}

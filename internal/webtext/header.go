@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -99,6 +100,25 @@ func (h Header) SetCookies() []Pair {
 		cookies = append(cookies, Pair{strings.TrimSpace(name), strings.TrimSpace(value)})
 	}
 	return cookies
+}
+
+// ClearedCookies names the cookies that a response, received at some time, removes and does not set anew.
+func (h Header) ClearedCookies(now time.Time) (names []string) {
+	lines := h.Values("Set-Cookie")
+	for i, set := range h.SetCookies() {
+		// Only the attributes are parsed here: net/http refuses values that browsers take.
+		_, attributes, _ := strings.Cut(lines[i], ";")
+		parsed, err := http.ParseSetCookie("name=value;" + attributes)
+		if err != nil {
+			continue
+		}
+		isPast := parsed.MaxAge == 0 && !parsed.Expires.IsZero() && parsed.Expires.Before(now)
+		names = slices.DeleteFunc(names, func(name string) bool { return name == set.Name })
+		if set.Value == "" || parsed.MaxAge < 0 || isPast {
+			names = append(names, set.Name)
+		}
+	}
+	return names
 }
 
 // MediaType returns a Content-Type's type in lower case, without parameters.
