@@ -128,10 +128,10 @@ func (r *Reading) lastPage() Page  { return Page{r.Last().Read, r, len(r.steps) 
 
 // Find implements match.Subject.
 func (r *Reading) Find(f *match.Field) []match.Found {
-	switch {
-	case f.Source == "status":
+	switch f.Source {
+	case "status":
 		return []match.Found{match.Number(r.Status())}
-	case f.Source == "header":
+	case "header":
 		return []match.Found{match.Texts(r.firstPage().Header.Values(f.Key)...)}
 	}
 	return r.findInBody(f)

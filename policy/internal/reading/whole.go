@@ -215,13 +215,12 @@ func joinPages(sofar, page []match.Found) []match.Found {
 }
 
 // markPartial does nothing if there is no reason.
-func markPartial(found []match.Found, why string) []match.Found {
+func markPartial(found []match.Found, why string) {
 	if why != "" {
 		for i := range found {
 			found[i].Partial = new(logic.Unsettled(why))
 		}
 	}
-	return found
 }
 
 // indexedRecord returns the start of a path, up to the index by which it picks one record: $.items[0] of
