@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"onlooker/policy"
 )
@@ -144,7 +145,19 @@ func compareJudgement(claimed, given *policy.Result) error {
 	if !sameChecks || !sameWeaknesses || len(claimed.Gaps) != len(given.Gaps) {
 		return unsound(Contradicted, "its checks, weaknesses or gaps are not those that its records give")
 	}
+	if !slices.EqualFunc(claimed.Changes, given.Changes, sameChange) {
+		return unsound(Contradicted, "its changes are not those that its records give")
+	}
 	return nil
+}
+
+func sameChange(a, b policy.Change) bool {
+	sameValue := func(x, y []byte) bool {
+		first, second := jsontext.Value(bytes.Clone(x)), jsontext.Value(bytes.Clone(y))
+		return first.Format() == nil && second.Format() == nil && bytes.Equal(first, second)
+	}
+	samePlace := a.URL == b.URL && a.Path == b.Path
+	return samePlace && sameValue(a.Before, b.Before) && sameValue(a.After, b.After)
 }
 
 var verdicts = []policy.Verdict{policy.Verified, policy.Failed, policy.Inconclusive}

@@ -37,5 +37,6 @@ session_start starts one that lasts as long as this command.`,
 		}),
 	}
 	flags.add(c)
+	flags.addChanges(c)
 	return c
 }

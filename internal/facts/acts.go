@@ -72,35 +72,41 @@ func (c *circumstances) byUser(readings []*Reading) (groups [][]*Reading) {
 }
 
 var (
-	signsOut = regexp.MustCompile(`(?i)(log|sign)[_-]?(out|off)`)
-	signsIn  = regexp.MustCompile(`(?i)(log|sign)[_-]?in|/(callback|sessions?|sso)/?($|\?)`)
+	saysSignOut = regexp.MustCompile(`(?i)(^|[^a-z])((log|sign)[_-]?out|log[_-]?off)($|[^a-z])`)
+	saysSignIn  = regexp.MustCompile(`(?i)(^|[^a-z])(log|sign)[_-]?in($|[^a-z])`)
+	saysSession = regexp.MustCompile(`(?i)/(callback|sessions?|sso)/?$`)
 )
 
-// signIns finds the requests that changed who the browser is. One that carries a typed password does, until some
-// password has been answered with a cookie: a later one is more likely to be that of a new account. One without
-// a password must both set a cookie and say so in its address.
+// signIns finds the requests that changed who the browser is. Taking the task itself for one would hide its
+// changes, so a password alone is not enough: it may be that of a new account.
 func signIns(history *evidence.History, bodies evidence.Bodies, acts []*evidence.Exchange) (numbers []uint64) {
-	var passwords []string
+	passwords := map[string]bool{}
 	for _, record := range history.Of(evidence.KindAction) {
 		if record.Action.Secret && evidence.IsTag(record.Action.Value) {
-			passwords = append(passwords, record.Action.Value)
+			passwords[record.Action.Value] = true
 		}
 	}
 	isSignedIn := false
 	for _, x := range acts {
-		sent, _ := x.RequestBody().Load(bodies)
-		hasPassword := slices.ContainsFunc(evidence.SplitTags(string(sent)), func(piece string) bool {
-			return slices.Contains(passwords, piece)
-		})
-		setsCookie := x.Response != nil && len(x.Response.Header.SetCookies()) > 0
-		saysSo := signsIn.MatchString(x.URL.Target())
-		switch {
-		case signsOut.MatchString(x.URL.Target()):
+		if saysSignOut.MatchString(x.URL.Target()) {
 			numbers, isSignedIn = append(numbers, x.Sent), false
-		case hasPassword && (saysSo || !isSignedIn), setsCookie && saysSo:
+		} else if saysSignIn.MatchString(x.URL.Target()) || !isSignedIn && looksLikeSignIn(x, bodies, passwords) {
 			isRefusedForm := x.Type() == "document" && x.Status() == http.StatusOK
 			numbers, isSignedIn = append(numbers, x.Sent), x.Status() < http.StatusBadRequest && !isRefusedForm
 		}
 	}
 	return numbers
+}
+
+func looksLikeSignIn(x *evidence.Exchange, bodies evidence.Bodies, passwords map[string]bool) bool {
+	setsCookie := x.Response != nil && len(x.Response.Header.SetCookies()) > 0
+	sent, _ := x.RequestBody().Load(bodies)
+	typed := slices.DeleteFunc(evidence.SplitTags(string(sent)), func(piece string) bool { return !passwords[piece] })
+	if len(typed) != 1 { // a new password is typed twice
+		return setsCookie && saysSession.MatchString(x.URL.Path)
+	}
+	answer, _ := x.ResponseBody().Load(bodies)
+	givesCredential := setsCookie || evidence.HasTag(string(answer))
+	// A form may leave the cookie as it was, and change only what it stands for.
+	return givesCredential || x.Type() == "document" || saysSession.MatchString(x.URL.Path)
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // Kind says what happened to a record or a line.
@@ -97,7 +98,7 @@ func diffFields(key string, before, after any, ignored []string) (changes []Chan
 			continue
 		}
 		// An empty container that gains or loses members shows as those members.
-		if existed != exists && (isEmpty(old) || isEmpty(now)) {
+		if isEmpty(old) && hasMembers(is, name) || isEmpty(now) && hasMembers(was, name) {
 			continue
 		}
 		change := Change{Kind: Changed, Record: key, Field: name, Before: old, After: now}
@@ -107,6 +108,17 @@ func diffFields(key string, before, after any, ignored []string) (changes []Chan
 		changes = append(changes, change)
 	}
 	return changes
+}
+
+func hasMembers(fields map[string]any, name string) bool {
+	path := name
+	if !strings.HasPrefix(name, "$") {
+		path = "$" + step(name)
+	}
+	isMember := func(field string) bool {
+		return strings.HasPrefix(field, path+".") || strings.HasPrefix(field, path+"[")
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(fields)), isMember)
 }
 
 func isEmpty(value any) bool {

@@ -24,6 +24,7 @@ var (
 	commandNames = strings.Fields("a act action cmd command do fn func method mode op operation task")
 	oneTimeNames = regexp.MustCompile(`(?i)token|nonce|ticket|signature|^(code|otp|sig|once|magic|sectok|sesskey)$`)
 	oneTimePath  = regexp.MustCompile(`(?i)/(once|one-?time|magic(-?link)?|otp|token|callback)(/|$)`)
+	signsOut     = regexp.MustCompile(`(?i)(log|sign)[_-]?(out|off)`)
 	wordInName   = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 )
 

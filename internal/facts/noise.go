@@ -27,7 +27,7 @@ var (
 		`(?i)(?:` + datePattern + `(?:,? at |,? |T))?` + clockPattern + `|` + agoPattern + `|` + countPattern)
 	stampWords = regexp.MustCompile(`(?i)\blast (modified|updated|edited|saved|changed)\b`)
 	digits     = regexp.MustCompile(`\d+`)
-	yearInText = regexp.MustCompile(`\b(19|20)\d\d\b`)
+	dateInText = regexp.MustCompile(`(?i)` + datePattern)
 	wordOrGap  = regexp.MustCompile(`[\pL\pN]+|[^\pL\pN]`)
 	manyStars  = regexp.MustCompile(`\*([.,]?\*)+`)
 )
@@ -79,10 +79,9 @@ func (p period) isNow(found []string) bool {
 	from, to := p.from.Add(-time.Minute), p.to.Add(time.Minute)
 	if minutes != "" {
 		const zoneStep = 30 // nearly all zones differ by a multiple of this many minutes
-		year := yearInText.FindString(text)
 		minute, _ := strconv.Atoi(minutes)
 		sinceStart := (minute - from.Minute() + 60) % zoneStep
-		return (year == "" || year == from.Format("2006")) && sinceStart <= int(to.Sub(from).Minutes())+1
+		return mayBeToday(text, from) && sinceStart <= int(to.Sub(from).Minutes())+1
 	}
 	const epochDigits, day = 10, 24 * time.Hour
 	seconds, err := strconv.ParseInt(text[:min(len(text), epochDigits)], 10, 64)
@@ -91,6 +90,25 @@ func (p period) isNow(found []string) bool {
 	}
 	hour, err := time.Parse("2006010215", text[:epochDigits])
 	return from.Unix() <= seconds && seconds <= to.Unix() || err == nil && hour.Sub(from).Abs() < day
+}
+
+// mayBeToday reports whether a time has no date, or one with the year and the day of some zone's today.
+func mayBeToday(text string, now time.Time) bool {
+	date := dateInText.FindString(text)
+	if date == "" {
+		return true
+	}
+	var numbers []int
+	for _, each := range digits.FindAllString(date, -1) {
+		number, _ := strconv.Atoi(each)
+		numbers = append(numbers, number)
+	}
+	const farthestZone = 14 * time.Hour
+	return slices.ContainsFunc([]time.Time{now.Add(-farthestZone), now, now.Add(farthestZone)}, func(day time.Time) bool {
+		hasYear := slices.Contains(numbers, day.Year()) || slices.Contains(numbers, day.Year()%100)
+		hasMonth := slices.Contains(numbers, int(day.Month())) || strings.Contains(date, day.Format("Jan"))
+		return hasYear && hasMonth && slices.Contains(numbers, day.Day())
+	})
 }
 
 // LinePattern returns a pattern for ignore that fits both forms of a line that varies, or "" if they have

@@ -20,7 +20,7 @@ var web embed.FS
 
 // scripts share one scope, in this order.
 var scripts = []string{
-	"types.js", "dom.js", "checks.js", "detail.js", "rows.js", "timeline.js",
+	"types.js", "dom.js", "checks.js", "changes.js", "detail.js", "rows.js", "timeline.js",
 	"session.js", "connection.js", "control.js", "main.js",
 }
 

@@ -16,6 +16,8 @@ type summary struct {
 	Policy string         `json:"policy"`
 	// Picture is the last screenshot, as a data: URL.
 	Picture string `json:"picture,omitempty"`
+	// Surveyed says how many reads the changes rest on.
+	Surveyed string `json:"surveyed,omitempty"`
 
 	Superseded *receipts.Superseded `json:"superseded,omitempty"`
 }

@@ -9,8 +9,8 @@ import (
 	"onlooker/policy"
 )
 
-// A terminal shows this many changes and skipped reads. JSON has them all.
-const mostChanges, mostSkipped = 60, 8
+// A report shows this many changes for each address, and a terminal this many skipped reads. JSON has them all.
+const mostChanges, mostSkipped = 15, 8
 
 var changeMarks = map[string]struct{ mark, colour string }{
 	"changed": {"~", yellow}, "added": {"+", green}, "removed": {"-", red},
@@ -40,17 +40,12 @@ func (s Style) changes(r *policy.Result) string {
 	}
 	fmt.Fprintf(&out, "%s  %s\n", s.paint(bold, heading), s.Faint(SurveyTally(r.Survey)))
 	short := shortAddresses(r)
-	for shown := r.Changes[:min(len(r.Changes), mostChanges)]; len(shown) > 0; {
-		end := slices.IndexFunc(shown, func(c policy.Change) bool { return c.URL != shown[0].URL })
-		if end < 0 {
-			end = len(shown)
+	for _, changes := range byAddress(r.Changes) {
+		fmt.Fprintf(&out, "  %s\n", s.Faint(Cut(Plain(short(changes[0].URL)), citeColumn)))
+		s.changeRows(&out, changes[:min(len(changes), mostChanges)])
+		if more := len(changes) - mostChanges; more > 0 {
+			fmt.Fprintf(&out, "    %s\n", s.Faint(fmt.Sprintf("and %d more, which --json lists", more)))
 		}
-		fmt.Fprintf(&out, "  %s\n", s.Faint(Plain(short(shown[0].URL))))
-		s.changeRows(&out, shown[:end])
-		shown = shown[end:]
-	}
-	if more := len(r.Changes) - mostChanges; more > 0 {
-		fmt.Fprintf(&out, "  %s\n", s.Faint(fmt.Sprintf("and %d more, which --json lists", more)))
 	}
 	for _, skipped := range r.Survey.Skipped[:min(len(r.Survey.Skipped), mostSkipped)] {
 		s.note(&out, faint, "not read", describeSkipped(Cut(short(skipped.URL), citeColumn), skipped.Reason), nil)
@@ -59,6 +54,18 @@ func (s Style) changes(r *policy.Result) string {
 		s.note(&out, faint, "not read", fmt.Sprintf("%d more, which --json lists", more), nil)
 	}
 	return out.String()
+}
+
+// byAddress groups changes, with the smaller groups first: a page's saved layout must not bury the one field that matters.
+func byAddress(changes []policy.Change) (groups [][]policy.Change) {
+	for i, c := range changes {
+		if i == 0 || c.URL != changes[i-1].URL {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], c)
+	}
+	slices.SortStableFunc(groups, func(a, b []policy.Change) int { return len(a) - len(b) })
+	return groups
 }
 
 func describeSkipped(address, reason string) string {
@@ -83,8 +90,6 @@ func shortAddresses(r *policy.Result) func(string) string {
 }
 
 func (s Style) changeRows(out *strings.Builder, changes []policy.Change) {
-	const widest = 32
-	label := func(text string) string { return Cut(Plain(text), widest) }
 	var records, fields int
 	for _, c := range changes {
 		records, fields = max(records, length(label(c.Record))), max(fields, length(label(c.Field)))
@@ -104,6 +109,16 @@ func (s Style) changeRows(out *strings.Builder, changes []policy.Change) {
 		}
 		fmt.Fprintf(out, "  %s %s  %s\n", s.paint(changeMarks[c.Kind].colour, changeMarks[c.Kind].mark), place, values)
 	}
+}
+
+// label shortens the name of a record or a field. The end of a path says more than its start.
+func label(name string) string {
+	const widest = 32
+	runes := []rune(Plain(name))
+	if len(runes) <= widest {
+		return string(runes)
+	}
+	return "…" + string(runes[len(runes)-widest+1:])
 }
 
 // excerpts shortens two long values to the part in which they begin to differ.
@@ -130,7 +145,11 @@ func markdownChanges(out *strings.Builder, r *policy.Result) {
 		out.WriteString("| Read | Record | Field | Before | After |\n|---|---|---|---|---|\n")
 	}
 	short := shortAddresses(r)
-	for _, c := range r.Changes[:min(len(r.Changes), mostChanges)] {
+	var shown []policy.Change
+	for _, changes := range byAddress(r.Changes) {
+		shown = append(shown, changes[:min(len(changes), mostChanges)]...)
+	}
+	for _, c := range shown {
 		before, after := excerpts(string(c.Before), string(c.After))
 		before, after = cell(before), cell(after)
 		switch c.Kind {
@@ -142,7 +161,7 @@ func markdownChanges(out *strings.Builder, r *policy.Result) {
 		fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", cell(short(c.URL)), cell(c.Record), cell(c.Field), before, after)
 	}
 	out.WriteString("\n")
-	if more := len(r.Changes) - mostChanges; more > 0 {
+	if more := len(r.Changes) - len(shown); more > 0 {
 		fmt.Fprintf(out, "- %d more are in the receipt.\n", more)
 	}
 	for _, skipped := range r.Survey.Skipped {

@@ -23,16 +23,17 @@ class SessionView {
     this.hero = h("div", { class: "hero" });
     this.questions = h("div", { class: "questions", "aria-live": "assertive" });
     this.checks = h("section", { class: "card", "aria-label": "Checks" });
+    this.changes = h("section", { class: "card", "aria-label": "What changed", hidden: true });
     this.side = h("div", { class: "side" });
     this.about = h("section", { class: "card", "aria-label": "About this session" });
     const limits = isReport && h("section", { class: "card limits" },
       h("h2", {}, "What this receipt does not prove"), h("ul", {}, ...notProven.map(line => h("li", {}, line))));
-    const columns = h("div", { class: "columns" }, this.checks, this.side);
+    const columns = h("div", { class: "columns" }, h("div", { class: "stack" }, this.checks, this.changes), this.side);
     this.element = h("div", { class: "stack" }, this.hero, this.questions, columns, limits, this.timeline.element, this.about);
   }
 
   /** @type {(summary: Summary, state: string) => void} */
-  show({ result, facts, policy, picture, superseded }, state) {
+  show({ result, facts, policy, picture, superseded, surveyed }, state) {
     const open = state === "open", held = result.checks.filter(check => check.verdict === "verified").length;
     const verdict = superseded ? "superseded" : standing(state, result.checks.length ? result.verdict : undefined);
     const requests = `${result.exchanges.toLocaleString()} request${result.exchanges === 1 ? "" : "s"}`;
@@ -45,6 +46,9 @@ class SessionView {
       superseded && h("p", { class: "both-verdicts" }, superseded.reason)]);
     redraw(this.checks, [result.checks, result.weaknesses, result.gaps, result.findings, open],
       () => checkList(result, open, n => this.timeline.reveal(n)));
+    const { changes = [], survey } = result;
+    this.changes.hidden = !survey;
+    redraw(this.changes, [changes, survey], () => survey ? changeList(changes, survey, surveyed ?? "") : []);
     redraw(this.about, facts, () => [h("h2", {}, "Session"), factList(facts),
       policy && h("details", {}, h("summary", {}, "The policy"), h("pre", { tabindex: "0" }, policy))]);
     if (!open) {

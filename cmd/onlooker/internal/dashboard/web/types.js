@@ -9,10 +9,15 @@
  * @typedef {{name: string, accepted: boolean, reason: string, hint: string, evidence?: number[]}} Weakness
  * @typedef {{reason: string, reach: string[], evidence?: number[]}} Gap
  * @typedef {{text: string, evidence: number[]}} Finding
+ * @typedef {{url: string, path: string, before: unknown, after: unknown, kind: string, record: string, field?: string,
+ *   noise?: string}} Change
+ * @typedef {{noise: Change[], skipped: {url?: string, reason: string}[]}} Survey
  * @typedef {{session: string, task?: string, verdict: Verdict, reason: string, policy_name?: string, policy_from?: string,
- *   exchanges: number, checks: Check[], weaknesses: Weakness[], gaps: Gap[], findings: Finding[]}} Result
+ *   exchanges: number, checks: Check[], weaknesses: Weakness[], gaps: Gap[], findings: Finding[],
+ *   changes?: Change[], survey?: Survey}} Result
  * @typedef {{claimed: Verdict, judge: number, now: Verdict, reason: string}} Superseded
- * @typedef {{result: Result, facts: Fact[], policy: string, picture?: string, superseded?: Superseded}} Summary
+ * @typedef {{result: Result, facts: Fact[], policy: string, picture?: string, superseded?: Superseded,
+ *   surveyed?: string}} Summary
  * @typedef {{n: number, time: string, kind: string, text: string, url?: string, failed?: boolean, action?: number,
  *   route?: string, type?: string, method?: string, status?: number, ms?: number, pending?: boolean}} Entry
  * @typedef {{title: string, fields?: Fact[], text?: string, note?: string, image?: string, runs?: string[]}} Section
