@@ -129,7 +129,7 @@ func surveyRepeatsNoAct(t *testing.T, d witnessed) {
 		a.visit(target)
 	}
 	a.visit("/links")
-	a.click("a", "h1")
+	a.click("a[href]", "body > h1")
 	a.script(`await (await fetch("/sheet")).text(); await fetch("/notes/3/frob", {method: "POST"})`)
 	result := d.changes(t)
 	once = append(once, "/orders/7/ok", "/sheet")
@@ -209,7 +209,7 @@ func surveyOverASocket(t *testing.T, d witnessed) {
 	})
 	a := d.survey(t, shop)
 	a.visit("/live")
-	a.click("button", ".Ready")
+	a.click("p + button", "p.Ready")
 	d.changes(t, `text "Draft" "Ready"`)
 }
 

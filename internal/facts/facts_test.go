@@ -54,7 +54,7 @@ func TestWhatChanged(t *testing.T) {
 		{"work that lands late", []string{`{"n": 1}`, write, `{"n": 1}`, `{"n": 2}`, `{"n": 2}`}, []string{"$ n: 1 > 2"}},
 		{"a counter that is first read twice at the end",
 			[]string{`{"n": 1}`, write, `{"n": 2}`, `{"n": 3}`, `{"n": 4}`}, []string{"$ n: 1 > 4 varies by itself"}},
-		{"a time of saving", []string{`{"t": 1}`, write, fmt.Sprintf(`{"t": %d}`, noon.UnixMilli())}, []string{"$ t: 1 > 1805025600000 a time"}},
+		{"a time of saving", []string{`{"t": 1700000000000}`, write, fmt.Sprintf(`{"t": %d}`, noon.UnixMilli())}, []string{"$ t: 1700000000000 > 1805025600000 a time"}},
 		{"in another zone", []string{"At 2026-01-01 09:41", write, "At 2027-03-14 17:30"},
 			[]string{"body : At 2026-01-01 09:41 > At 2027-03-14 17:30 a time"}},
 		{"an appointment on another day", []string{"At 2027-03-14 09:41", write, "At 2027-03-28 12:00"},
