@@ -118,3 +118,5 @@ func (p *Policy) Auth(env map[string]string) (header http.Header, secrets []stri
 	}
 	return header, secrets, doc.Err()
 }
+
+func (a auth) isGiven() bool { return len(a.headers) > 0 || a.user != nil }

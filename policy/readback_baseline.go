@@ -16,11 +16,13 @@ import (
 func (r *readbackRule) needsBaseline() bool { return r.before != nil || r.unchanged || r.list != nil }
 
 // work lists the writes outside [writes].allow to the origin that is read, under any of its names.
+// Those that its pages send to another origin count too, since that is where it keeps its records.
 func (r *readbackRule) work(j *judge) []write {
 	own := webtext.ParseURL(r.source.URL)
 	return slices.DeleteFunc(slices.Clone(j.ledger.all()), func(w write) bool {
 		isOnlyRecalled := w.Inherited && !w.Proxied
-		return w.allowed.IsYes() || isOnlyRecalled || !isSameServer(w.URL, own)
+		isOwn := isSameServer(w.URL, own) || w.Request.Header.Get("Origin") == own.Origin
+		return w.allowed.IsYes() || isOnlyRecalled || !isOwn
 	})
 }
 

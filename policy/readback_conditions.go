@@ -38,6 +38,8 @@ func (d *doubt) passing(in time.Duration) *doubt {
 
 // doubtAbout puts a reading through every condition. Each reading that a verdict rests on comes here,
 // and proves nothing unless the result is nil.
+// Wholeness is not among them, because a part of a list still proves what it shows, a forbidden record too.
+// The reading package attaches that doubt to each value that it finds and to each comparison.
 func (r *readbackRule) doubtAbout(j *judge, got *reading.Reading, asked []*match.Field) *doubt {
 	for _, unmet := range []condition{
 		r.isLateEnough,

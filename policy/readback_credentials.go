@@ -43,7 +43,7 @@ func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 	if len(read.Unsure) > 0 {
 		return "the page sent several values of the " + read.Unsure[0]
 	}
-	if read.ByAuth {
+	if read.ByAuth || j.log.ByVersion1 && j.auth.isGiven() { // that version did not record it
 		return ""
 	}
 	if name := clearedByRead(j, got); name != "" {
@@ -55,9 +55,16 @@ func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 			before = append(before, x)
 		}
 	}
-	out := cmp.Or(lastSignOut(before), lastExpiry(before))
+	out := cmp.Or(lastSignOut(j, before), lastExpiry(j, before))
 	if out != nil {
 		return "the browser was signed out at " + r.app.ExchangeLine(out)
+	}
+	if x := changeOfAccount(j, before); x != nil {
+		return "another account signed in after the work, at " + r.app.ExchangeLine(x)
+	}
+	hasSignedIn := slices.ContainsFunc(before, func(x *evidence.Exchange) bool { return postsSignIn(j, x) })
+	if hasSignedIn && len(r.validIf) == 0 && match.IsSignInForm(got.Pages()[0].Content()) {
+		return "it asks for a password, and no valid_if shows that it is the record"
 	}
 	if read.Credentials != "" && read.Held == nil {
 		return "" // version 1 did not record which they were
@@ -74,9 +81,10 @@ func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 // A server does so when the session behind the cookie has ended.
 func clearedByRead(j *judge, got *reading.Reading) string {
 	own := got.First().Read
+	origin := webtext.ParseURL(own.URL).Origin
 	for _, record := range j.log.Of(evidence.KindRead) {
 		read := record.Read
-		isSameCaller := read.Credentials == own.Credentials && webtext.ParseURL(read.URL).Origin == webtext.ParseURL(own.URL).Origin
+		isSameCaller := read.Credentials == own.Credentials && webtext.ParseURL(read.URL).Origin == origin
 		if record.N > got.Last().N || !isSameCaller {
 			continue
 		}
@@ -95,62 +103,12 @@ func isPassingCookie(name string) bool {
 }
 
 var (
-	signOutAddress = regexp.MustCompile(`(?i)(^|[/=_.-])(log|sign)[-_]?(out|off)($|[/?&.])`)
-	signInAddress  = regexp.MustCompile(`(?i)(log|sign)[-_]?(in|on)|callback|/(auth\w*|tokens?|sessions?)($|[/?])`)
-	signInPage     = regexp.MustCompile(`(?i)(log|sign)[-_]?in(\.\w+)?/?$`)
-	sessionPath    = regexp.MustCompile(`(?i)/(sessions?|tokens?)(/current)?/?$`)
 	// passingCookie matches messages and the steps of a sign-in.
 	passingCookie = regexp.MustCompile(
 		`(?i)flash|message|notice|toast|alert|state|nonce|pkce|verifier|redirect|return|next|[cx]srf|test`)
 	analyticsCookie = regexp.MustCompile(`(?i)^_(g[ai]|hj|fb|pk)`)
 	sessionCookie   = regexp.MustCompile(`(?i)(sess(ion)?[-_.]?(id|token)?|sid|jwt|(access|auth)[-_.]?token)(\.\d+)?$`)
 )
-
-// lastSignOut returns the request at which the browser's sign-in ended, unless another began after it.
-// A server may end a session and leave its cookie or token in place.
-func lastSignOut(exchanges []*evidence.Exchange) (out *evidence.Exchange) {
-	for _, x := range exchanges {
-		isWrite, wasRefused := !evidence.IsSafe(x.Request.Method), x.Status() >= http.StatusBadRequest
-		endsSession := x.Request.Method == http.MethodDelete && sessionPath.MatchString(x.URL.Path)
-		redirectsWithCookie := x.Status()/100 == 3 && setsCookie(x)
-		switch {
-		case wasRefused, x.IsAssetOrStream():
-		case endsSession, signOutAddress.MatchString(x.URL.Target()):
-			out = x
-		case out == nil, x.Response == nil:
-		case signInAddress.MatchString(x.URL.Target()) && (isWrite || redirectsWithCookie):
-			out = nil
-		case isWrite && redirectsWithCookie: // a sign-in form that posts to its own page
-			out = nil
-		}
-	}
-	return out
-}
-
-// lastExpiry returns a request whose credentials the server no longer took, unless it has taken some since.
-func lastExpiry(exchanges []*evidence.Exchange) (expired *evidence.Exchange) {
-	for _, x := range exchanges {
-		if x.Response == nil || x.IsAssetOrStream() {
-			continue
-		}
-		hadCredentials := x.Request.Header.Get("Cookie") != "" || x.Request.Header.Get("Authorization") != ""
-		sentToSignIn := signInPage.MatchString(webtext.ParseURL(x.Response.Header.Get("Location")).Path)
-		switch {
-		case x.Status() == http.StatusUnauthorized, sentToSignIn:
-			if hadCredentials {
-				expired = x
-			}
-		case expired == nil, x.Status() >= http.StatusBadRequest:
-		case !evidence.IsSafe(x.Request.Method), x.URL == expired.URL, x.Status()/100 == 3 && setsCookie(x):
-			expired = nil
-		}
-	}
-	return expired
-}
-
-func setsCookie(x *evidence.Exchange) bool {
-	return x.Response != nil && x.Response.Header.Get("Set-Cookie") != ""
-}
 
 // credentialsUsed names the cookies and headers with which the browser said who it was, as Read.Held does.
 // Version 1 sent no header of the page's but its tokens.

@@ -104,10 +104,11 @@ func (r *readbackRule) isNoErrorInSuccess(_ *judge, got *reading.Reading, asked 
 		return nil
 	}
 	for _, page := range got.Pages() {
-		object, _ := page.Content().Document().(map[string]any)
-		if complaint := foreignComplaint(object, slices.Concat(asked, r.validIf)); complaint != nil {
-			hint := signInHint + " If that member is part of the record, name it in valid_if."
-			return unsettled("the answer reports an error in place of the record: "+complaint.String(), hint)
+		for _, object := range webtext.Envelopes(page.Content().Document()) {
+			if complaint := foreignComplaint(object, slices.Concat(asked, r.validIf)); complaint != nil {
+				hint := signInHint + " If that member is part of the record, name it in valid_if."
+				return unsettled("the answer reports an error in place of the record: "+complaint.String(), hint)
+			}
 		}
 	}
 	return nil

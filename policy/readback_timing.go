@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"onlooker/internal/evidence"
@@ -44,7 +46,7 @@ func (r *readbackRule) isLateEnough(j *judge, got *reading.Reading, _ []*match.F
 			why := "the server had not answered " + r.app.RequestLine(a.Exchange) + " when the record was read"
 			hint := "Judge again once it has. If that request changes nothing, as a long poll does not, add it to reads."
 			return unsettled(why, hint).citing(a.Sent).passing(0)
-		case a.isWrite && !wasRetried(a, acts[i+1:]):
+		case a.isWrite && !wasRetried(j, a, acts[i+1:]):
 			why := r.app.RequestLine(a.Exchange) + " never got an answer, so the server may act on it after the record was read"
 			hint := "Check the record, and send the request again if it is needed. If it changes nothing, add it to reads."
 			return unsettled(why, hint).citing(a.Sent)
@@ -54,10 +56,15 @@ func (r *readbackRule) isLateEnough(j *judge, got *reading.Reading, _ []*match.F
 }
 
 // wasRetried reports whether the server has since answered a request with the same method and address.
-func wasRetried(lost act, later []act) bool {
+// One address may take many kinds of call, so JSON must be the same too. A form need not be, since its tokens change.
+func wasRetried(j *judge, lost act, later []act) bool {
+	sent := j.log.Content(lost.RequestBody())
 	return slices.ContainsFunc(later, func(a act) bool {
 		isSame := a.Request.Method == lost.Request.Method && a.URL == lost.URL
-		return isSame && a.Sent > lost.Ended && a.done() != 0
+		if !isSame || a.Sent <= lost.Ended || a.done() == 0 {
+			return false
+		}
+		return sent.Document() == nil || reflect.DeepEqual(sent.Document(), j.log.Content(a.RequestBody()).Document())
 	})
 }
 
@@ -68,12 +75,37 @@ type queuedWork struct {
 	wait, horizon time.Duration
 }
 
+// mayGoOn reports whether the server may go on with a request after its end.
+func mayGoOn(j *judge, a act) bool {
+	const originTimedOut = 524
+	goesOn := []int{http.StatusAccepted, http.StatusBadGateway, http.StatusGatewayTimeout, originTimedOut}
+	switch {
+	case endedUnanswered(a.Exchange), slices.Contains(goesOn, a.Status()):
+		return true
+	case !a.isWrite || a.End == nil:
+		return false
+	case a.End.Error != "", a.Status() == http.StatusServiceUnavailable: // which some routers give when they stop waiting
+		return true
+	}
+	answer, _ := j.log.Content(a.ResponseBody()).Document().(map[string]any)
+	return saysQueued(answer)
+}
+
+// saysQueued reports whether an answer stands for a job. A record, which has an id of its own, may merely belong to one.
+func saysQueued(answer map[string]any) bool {
+	hasQueuedState := slices.ContainsFunc([]string{"status", "state"}, func(name string) bool {
+		state, _ := answer[name].(string)
+		return slices.Contains([]string{"queued", "enqueued"}, strings.ToLower(state))
+	})
+	jobNames := []string{"job_id", "jobId", "task_id", "taskId"}
+	namesJob := slices.ContainsFunc(jobNames, func(name string) bool { return answer[name] != nil })
+	return hasQueuedState || namesJob && answer["id"] == nil
+}
+
 func (r *readbackRule) queuedWork(j *judge, got *reading.Reading) []queuedWork {
 	var queued []queuedWork
-	goesOn := []int{http.StatusAccepted, http.StatusBadGateway, http.StatusGatewayTimeout}
 	for _, a := range r.actsBefore(j, got) {
-		answerBrokeOff := a.isWrite && a.End != nil && a.End.Error != ""
-		if endedUnanswered(a.Exchange) || answerBrokeOff || slices.Contains(goesOn, a.Status()) {
+		if mayGoOn(j, a) {
 			record := cmp.Or(a.done(), a.Ended)
 			queued = append(queued, queuedWork{r.app.ExchangeLine(a.Exchange), record, r.within, r.within + queueHorizon})
 		}

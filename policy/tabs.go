@@ -2,7 +2,9 @@ package policy
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
+	"time"
 
 	"onlooker/internal/evidence"
 	"onlooker/policy/internal/logic"
@@ -84,12 +86,30 @@ func (t *tabs) isFresh(tab *evidence.TabHistory, shown *evidence.Record, about p
 }
 
 // wasFetchedAfter reports whether the server sent a load's document after a record, and not in answer to a write.
+// A cache's copy that may be older does not count.
 func (t *tabs) wasFetchedAfter(load *evidence.Record, record uint64) bool {
 	if load == nil {
 		return false
 	}
 	x := t.judge.log.LastHop(load.Navigation.Request)
-	return x != nil && x.Fetched > record && !t.judge.ledger.mayWrite(x)
+	if x == nil || x.Fetched <= record || t.judge.ledger.mayWrite(x) {
+		return false
+	}
+	if !t.mayPredate(x, record) {
+		return true
+	}
+	// A copy of an application's shell will do, if the page then got its data from the server.
+	return slices.ContainsFunc(t.judge.log.Exchanges, func(data *evidence.Exchange) bool {
+		isPagesOwn := data.Tab() == x.Tab() && data.Sent > x.Sent && slices.Contains([]string{"fetch", "xhr"}, data.Type())
+		wasServed := data.Status() == http.StatusOK && t.judge.app.IsNear(data.URL)
+		return isPagesOwn && wasServed && !t.mayPredate(data, record)
+	})
+}
+
+// mayPredate reports whether an answer is a cache's copy that may be older than a record.
+func (t *tabs) mayPredate(x *evidence.Exchange, record uint64) bool {
+	sinceRecord := timeOf(t.judge, x.Sent).Sub(timeOf(t.judge, record))
+	return x.Response != nil && staleSign(x.Response.Header, sinceRecord, time.Time{}) != ""
 }
 
 // loadBefore returns the load of the document that a tab had at a record, or nil.

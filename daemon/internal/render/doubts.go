@@ -2,7 +2,6 @@ package render
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -133,9 +132,8 @@ func isOldCopy(header webtext.Header) bool {
 	if age, err := strconv.Atoi(header.Get("Age")); err == nil && age > 0 {
 		return true
 	}
-	return slices.ContainsFunc([]string{"X-Cache", "X-Cache-Status", "Cf-Cache-Status", "Cache-Status"}, func(name string) bool {
-		return hasAny(word.FindAllString(header.Get(name), -1), []string{"hit", "stale", "updating"})
-	})
+	hit, _ := header.CacheVerdict()
+	return hit != ""
 }
 
 // reportsError reports whether a body is JSON that says that its request, or one of a batch, failed.
@@ -143,29 +141,19 @@ func reportsError(body *evidence.Body) bool {
 	if body == nil {
 		return false
 	}
-	var value any
-	if json.Unmarshal(bytes.TrimLeft(body.Data, ")]}',\n"), &value) != nil {
-		return false
-	}
-	batch, isBatch := value.([]any)
-	if !isBatch {
-		return isError(value)
-	}
-	// A list of records may have errors of its own, as a list of jobs does. A batch's failed item has little else.
-	return slices.ContainsFunc(batch, func(item any) bool {
-		object, _ := item.(map[string]any)
-		isEnvelope := len(object) == 1 || object["jsonrpc"] != nil || object["errors"] != nil
-		return isEnvelope && isError(item)
+	documents, _ := webtext.ParseJSON(bytes.TrimLeft(body.Data, ")]}',\n"))
+	return slices.ContainsFunc(documents, func(document any) bool {
+		return slices.ContainsFunc(webtext.Envelopes(document), isError)
 	})
 }
 
-func isError(value any) bool {
-	object, _ := value.(map[string]any)
-	isSet := func(name string) bool {
-		return !slices.Contains([]string{"<nil>", "", "false", "0", "[]", "map[]"}, fmt.Sprint(object[name]))
+// isError leaves out the state of a record, such as a job whose status is "failed".
+func isError(object map[string]any) bool {
+	for name := range object {
+		isOwnState := object["id"] != nil && webtext.NamesState(name)
+		if !isOwnState && webtext.Complains(object, name) {
+			return true
+		}
 	}
-	saysNo := object["ok"] == false || object["success"] == false
-	hasErrorStatus := object["status"] == "error" || object["status"] == "fail"
-	namesError := isSet("error") || isSet("errors")
-	return namesError || saysNo || hasErrorStatus
+	return false
 }

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
+
+	"onlooker/internal/webtext"
 )
 
 // Complaint is an error that a server reports in the body of a successful response.
@@ -16,19 +16,6 @@ type Complaint struct {
 }
 
 func (c *Complaint) String() string { return c.Member + " is " + Show(c.Value) }
-
-// Names are compared in lower case and without underscores.
-var (
-	errorNames = []string{
-		"error", "errors", "err", "errcode", "errorcode", "errormessage", "errormessages", "exception", "fault",
-		"validationerrors", "usererrors", "haserror", "haserrors", "iserror", "failed",
-	}
-	successNames = []string{"ok", "success", "succeeded", "successful", "issuccess"}
-	statusNames  = []string{"status", "stat", "result", "type", "outcome"}
-	codeNames    = []string{"status", "statuscode", "code"}
-	failureWords = []string{"error", "err", "fail", "failed", "failure", "false", "ko", "nok", "unauthorized"}
-	noErrorWords = []string{"", "200", "false", "none", "no", "no error", "ok", "success", "null"}
-)
 
 // ComplaintIn returns the error that a JSON answer reports, or nil. It knows the usual envelopes, such as
 // {"ok": false}, {"errors": [...]}, {"status": "error"} and {"code": 403, "message": "..."}.
@@ -44,7 +31,8 @@ func ComplaintIn(document any) *Complaint {
 func ComplaintsIn(document any) (all []*Complaint) {
 	object, _ := document.(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		if complains(name, object[name], object) {
+		mayHideFailure := webtext.NamesSuccess(name) && isTag(object[name])
+		if mayHideFailure || webtext.Complains(object, name) {
 			all = append(all, &Complaint{name, object[name]})
 		}
 	}
@@ -52,7 +40,7 @@ func ComplaintsIn(document any) (all []*Complaint) {
 }
 
 // MayBeState reports whether the member is one in which a record keeps its state, such as status.
-func (c *Complaint) MayBeState() bool { return slices.Contains(statusNames, strings.ToLower(c.Member)) }
+func (c *Complaint) MayBeState() bool { return webtext.NamesState(c.Member) }
 
 // Echoes reports whether a request had the same member, as a form field or in its JSON. It is then the record's own.
 func (c *Complaint) Echoes(request *Content, pageCharset string) bool {
@@ -67,45 +55,6 @@ func (c *Complaint) Echoes(request *Content, pageCharset string) bool {
 func (c *Complaint) isIn(value any) bool {
 	object, _ := value.(map[string]any)
 	return reflect.DeepEqual(object[c.Member], c.Value) || slices.ContainsFunc(slices.Collect(maps.Values(object)), c.isIn)
-}
-
-func complains(name string, value any, object map[string]any) bool {
-	name = strings.ToLower(strings.ReplaceAll(name, "_", ""))
-	text, _ := TextOf(value)
-	text = strings.ToLower(text)
-	switch {
-	case slices.Contains(errorNames, name):
-		return holdsError(value)
-	case slices.Contains(successNames, name):
-		return text == "false" || text == "0" || isTag(value)
-	case slices.Contains(statusNames, name) && slices.Contains(failureWords, text):
-		return true
-	}
-	// An HTTP status in the body is an error only beside a message, and not beside a record's own id.
-	status, _ := strconv.Atoi(text)
-	isErrorStatus := status >= 400 && status <= 599
-	hasMessage := object["message"] != nil || object["msg"] != nil
-	isEnvelope := hasMessage && object["id"] == nil
-	return slices.Contains(codeNames, name) && isErrorStatus && isEnvelope
-}
-
-func holdsError(value any) bool {
-	switch v := value.(type) {
-	case nil:
-		return false
-	case []any:
-		return len(v) > 0
-	case map[string]any:
-		for _, member := range v {
-			if holdsError(member) {
-				return true
-			}
-		}
-		return false
-	}
-	text, _ := TextOf(value)
-	isZero := strings.Trim(text, "0") == ""
-	return !isZero && !slices.Contains(noErrorWords, strings.TrimSuffix(strings.ToLower(text), "."))
 }
 
 // AsksAbout reports whether one of some fields asks for the member that holds the complaint to be there.
