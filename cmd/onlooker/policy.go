@@ -9,6 +9,7 @@ import (
 
 	"onlooker/cmd/onlooker/internal/draft"
 	"onlooker/cmd/onlooker/internal/report"
+	"onlooker/cmd/onlooker/internal/spoil"
 	"onlooker/daemon"
 	"onlooker/internal/evidence"
 	"onlooker/policy"
@@ -50,7 +51,8 @@ func policyTestCommand(out *output) *cobra.Command {
 		Use:   "test FILE [ID]",
 		Short: "Spoil a good recording, and list what the policy fails to notice",
 		Long: `Spoils a recording that the policy verifies, in one way at a time, and judges each. Exits 0 if the
-policy catches them all, and 1 if it still verifies some. ID defaults to the latest session.`,
+policy catches them all, and 1 if it still verifies some, or one cannot be judged.
+Nothing is sent, and no command is run. ID defaults to the latest session.`,
 		Example: "  onlooker run --policy order.toml -- node my-agent.js\n  onlooker policy test order.toml",
 		Args:    takes(1, 2),
 		RunE: withHome(func(_ *cobra.Command, home daemon.Home, arguments []string) error {
@@ -62,13 +64,13 @@ policy catches them all, and 1 if it still verifies some. ID defaults to the lat
 			if err != nil {
 				return err
 			}
-			spoilings, err := draft.Spoil(judged.Policy, evidence.Join(judged.Stretch.Records), judged.Bodies)
+			spoilings, err := spoil.Try(judged.Policy, evidence.Join(judged.Stretch.Records), judged.Bodies)
 			if err != nil {
 				return err
 			}
 			missed := 0
 			for _, s := range spoilings {
-				if s.Verdict == policy.Verified {
+				if !s.Caught() {
 					missed++
 				}
 			}
@@ -85,11 +87,16 @@ policy catches them all, and 1 if it still verifies some. ID defaults to the lat
 	return c
 }
 
-func describeSpoilings(style report.Style, spoilings []draft.Spoiling, missed int) string {
+func describeSpoilings(style report.Style, spoilings []spoil.Spoiling, missed int) string {
 	var text strings.Builder
 	var fixes []string
 	for _, s := range spoilings {
-		if s.Verdict != policy.Verified {
+		if s.Unjudged != "" {
+			fmt.Fprintf(&text, "  %s %s  %s\n", style.Verdict(policy.Inconclusive, "?"), report.Plain(s.Description),
+				style.Verdict(policy.Inconclusive, "not judged: "+report.Plain(s.Unjudged)))
+			continue
+		}
+		if s.Caught() {
 			fmt.Fprintf(&text, "  %s %s  %s\n", style.Verdict(policy.Verified, "✓"), report.Plain(s.Description),
 				style.Faint(strings.TrimSuffix(string(s.Verdict)+": "+report.Plain(s.CaughtBy), ": ")))
 			continue

@@ -48,7 +48,13 @@ const (
 	ForSurvey Purpose = "survey"
 )
 
-// Read is a GET that onlooker itself sent, with its answer.
+// The ways to read other than by a GET.
+const (
+	ViaPost    = "post"
+	ViaCommand = "command"
+)
+
+// Read is a request that onlooker itself sent, or a command that it ran, with the answer.
 type Read struct {
 	// Of identifies what was being read, and Step counts the redirects and pages within one reading.
 	Of      string  `json:"of"`
@@ -57,6 +63,8 @@ type Read struct {
 	// After is the number of the last record written before the read was sent.
 	After uint64 `json:"after"`
 	URL   string `json:"url"`
+	// Via is ViaPost or ViaCommand, and empty for a GET. A command has no URL, and the Status 200 if it succeeded.
+	Via string `json:"via,omitempty"`
 	// Credentials is a tag for the credentials sent, and empty if there were none.
 	Credentials string `json:"credentials,omitempty"`
 	// Held names the browser's cookies and headers that were at hand for the read, as HeldCookie and HeldHeader
