@@ -27,6 +27,11 @@ type Terms struct {
 	PolicyFrom string `json:"policy_from,omitempty"`
 	// Diversions name the agent's variables that may make it start a browser of its own.
 	Diversions []string `json:"diversions,omitempty"`
+	// Fault makes one write go wrong on purpose. It is KIND or KIND:CHECK, as policy.ParseFault reads it.
+	// The outcome's Fault says what became of it.
+	Fault string `json:"fault,omitempty"`
+	// Commands allows the policy's command readbacks to run.
+	Commands *Commands `json:"commands,omitempty"`
 	// Changes asks for the application to be read before and after the work. The outcome then says what changed.
 	Changes bool `json:"changes,omitempty"`
 	// Headless and Identity apply to a browser that is started for the session.
@@ -34,6 +39,13 @@ type Terms struct {
 	Identity *witness.Identity `json:"identity,omitempty"`
 
 	offline bool // no read will be sent, so [auth] needs nothing
+}
+
+// Commands says where the commands of readbacks run. It is never stored.
+type Commands struct {
+	Dir string `json:"dir"`
+	// Env is their whole environment, as os.Environ gives it.
+	Env []string `json:"env"`
 }
 
 // Where a policy came from, if not from the agent's user. The receipt says so.
@@ -68,6 +80,9 @@ type Judging struct {
 	Env        map[string]string `json:"env,omitempty"`
 	Receipt    string            `json:"receipt,omitempty"`
 	SigningKey []byte            `json:"signing_key,omitempty"`
+
+	// Commands is used only once the Terms' own has been lost in a restart.
+	Commands *Commands `json:"commands,omitempty"`
 
 	// Attended means that a person is at the terminal, so finishing waits a while for their approval.
 	Attended bool `json:"attended,omitempty"`

@@ -11,6 +11,7 @@ import (
 
 // admit decides whether a request may go on to the server, and holds it for as long as need be.
 func (s *session) admit(ctx context.Context, request *evidence.Request, body func() *evidence.Body) error {
+	body = sync.OnceValue(body)
 	if err := s.guard(ctx, request, body); err != nil {
 		return err
 	}
@@ -18,15 +19,15 @@ func (s *session) admit(ctx context.Context, request *evidence.Request, body fun
 		s.survey.Hold(s.lifetime, request) // later requests rely on this, even if the page gives this one up
 	}
 	s.sender.HoldForBaselines(request)
+	s.applyFault(request, body)
 	return nil
 }
 
 // guard refuses a request, or holds it for a person, if the policy says to.
-func (s *session) guard(ctx context.Context, request *evidence.Request, loadBody func() *evidence.Body) error {
+func (s *session) guard(ctx context.Context, request *evidence.Request, body func() *evidence.Body) error {
 	if s.guarding == nil {
 		return nil
 	}
-	body := sync.OnceValue(loadBody)
 	g := s.guarding.Guard(request, body, func() (*evidence.History, evidence.Bodies) {
 		v := s.sender.ViewAfterBaselines()
 		if history, err := v.Refresh(); err == nil {

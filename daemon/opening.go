@@ -62,6 +62,8 @@ func (h *Host) begin(
 	}
 	open := h.newSession(s, info, recorded, terms.auth)
 	open.guarding, open.key = terms.policy, terms.key
+	open.fault.Store(terms.fault)
+	open.allowCommands(terms.Commands)
 	if opened.Changes {
 		open.addSurvey()
 	}

@@ -31,7 +31,8 @@ type session struct {
 	offline  bool // it is a recording, so there is nothing to wait for and no read to send
 
 	sender    *readback.Sender
-	survey    *survey.Surveyor // nil unless changes were asked for
+	survey    *survey.Surveyor             // nil unless changes were asked for
+	fault     atomic.Pointer[policy.Fault] // nil once it has fired
 	questions *people.Questions
 	watchers  atomic.Int32 // how many people have it open in the dashboard
 
@@ -63,7 +64,15 @@ func (s *session) lockForJudging(request Judging) (unlock func(), err error) {
 		return nil, store.FinishedError(s.info)
 	}
 	s.useEnv(request.Env)
+	s.allowCommands(request.Commands)
 	return s.judging.Unlock, nil
+}
+
+// allowCommands keeps the first permission that it is given.
+func (s *session) allowCommands(commands *Commands) {
+	if commands != nil {
+		s.sender.Workplace.CompareAndSwap(nil, &readback.Workplace{Dir: commands.Dir, Env: commands.Env})
+	}
 }
 
 // useEnv offers a caller's environment for the policy's [auth].

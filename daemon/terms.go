@@ -24,6 +24,7 @@ type checked struct {
 	policy  *policy.Policy
 	auth    http.Header
 	secrets []string
+	fault   *policy.Fault
 	key     *receipts.Key
 }
 
@@ -39,12 +40,35 @@ func checkTerms(home store.Home, terms Terms) (c checked, err error) {
 		if err != nil && !terms.offline {
 			return c, err
 		}
+		if err := terms.permits(c.policy); err != nil {
+			return c, err
+		}
+	}
+	c.fault, err = policy.ParseFault(terms.Fault, c.policy)
+	if err != nil {
+		return c, err
 	}
 	c.key, err = home.SigningKey(terms.SigningKey)
 	if err != nil {
 		return c, err
 	}
 	return c, store.CheckReceiptPath(cmp.Or(terms.Receipt, home.ReceiptFor("next")))
+}
+
+// permits refuses readbacks that can do more than a GET, unless the user stands behind them.
+func (t Terms) permits(p *policy.Policy) error {
+	const remedy = "the user must pin it, as with onlooker mcp --policy"
+	switch {
+	case t.offline:
+	case p.RunsCommands() && t.PolicyFrom != "":
+		return errors.New("a policy that the agent supplied or chose may not run a command; " + remedy + " --allow-commands")
+	case p.ReadsByPost() && t.PolicyFrom == FromAgent:
+		return errors.New("a policy that the agent supplied may not read by POST, which could write unseen; " + remedy)
+	case p.RunsCommands() && t.Commands == nil:
+		return errors.New(cmp.Or(t.PolicyName, "the policy") + " has a readback that runs a command; " +
+			"read it, and if you trust it, give --allow-commands")
+	}
+	return nil
 }
 
 // configure tells a redactor what a policy knows about secrets. It may be given a nil policy.
@@ -66,6 +90,9 @@ func (c checked) opening(redactor *redact.Redactor, opened *evidence.Session) (*
 	}
 	opened.Labels, opened.Platform = redactor.Values(c.Labels), runtime.GOOS+"/"+runtime.GOARCH
 	opened.PolicyFrom, opened.Diversions = c.PolicyFrom, c.Diversions
+	if c.fault != nil {
+		opened.Fault = c.fault.String()
+	}
 	if c.policy == nil {
 		return nil, nil
 	}

@@ -47,7 +47,7 @@ var (
 		"body": match.SubstringKey, "text": match.SubstringKey, "select": match.SelectorKey,
 	}
 	readbackKeys = []string{
-		"get", "render", "within", "valid_if", "before", "unchanged", "ignore",
+		"get", "post", "send", "command", "render", "within", "valid_if", "before", "unchanged", "ignore",
 		"list", "key", "changed", "added", "removed", "next", "table", "form", "record", "lines", "except",
 	}
 )
@@ -58,12 +58,7 @@ func compileReadback(c *syntax.Compiler, check *definition) rule {
 	if render := table.Get("render"); render != nil {
 		r.source.Render = c.Bool(render)
 	}
-	if get := table.Get("get"); get != nil {
-		r.source.URL = r.compileURL(c, get)
-		r.urlIsCaptured = c.CaptureUses() > 0
-	} else {
-		c.Errorf(table, `%s does not say what to read; add get = "/path"`, heading)
-	}
+	r.compileSource(c, table, heading)
 	r.fields = answerSchema.Compile(c, table, heading, readbackKeys...)
 	for _, n := range table.Children {
 		if ignoresLines := n.Key == "ignore" && table.Get("lines") != nil; !ignoresLines {
@@ -149,13 +144,13 @@ func (r *readbackRule) compileURL(c *syntax.Compiler, n *tomldoc.Node) string {
 	case isPath:
 		u.Origin = r.app[0]
 	case u.Origin == "":
-		c.Errorf(n, `get must be a path that starts with /, or a whole URL, not %q`, text)
+		c.Errorf(n, `%s must be a path that starts with /, or a whole URL, not %q`, n.Key, text)
 	case !r.app.Has(u):
-		c.Errorf(n, "get is outside the application; add %s to origin, or correct it", u.Origin)
+		c.Errorf(n, "%s is outside the application; add %s to origin, or correct it", n.Key, u.Origin)
 	}
 	segments := strings.Split(webtext.Unescape(u.Path), "/")
 	if slices.Contains(segments, ".") || slices.Contains(segments, "..") {
-		c.Errorf(n, "get has . or .. in its path, which would read something else; write the path itself")
+		c.Errorf(n, "%s has . or .. in its path, which would read something else; write the path itself", n.Key)
 	}
 	fragment := reading.Fragment(text)
 	if fragment != "" && !r.source.Render {
@@ -166,7 +161,10 @@ func (r *readbackRule) compileURL(c *syntax.Compiler, n *tomldoc.Node) string {
 }
 
 func (r *readbackRule) traits() traits {
-	return traits{aboutAbsence: r.unchanged || r.list != nil, readsBack: true, renders: r.source.Render}
+	return traits{
+		aboutAbsence: r.unchanged || r.list != nil, readsBack: true, renders: r.source.Render,
+		readsVia: r.source.Via(),
+	}
 }
 
 // touchedBy is about the baseline alone, which a write that nobody saw may have come before.
@@ -187,7 +185,7 @@ func (r *readbackRule) shortAddress(address string) string {
 
 func (r *readbackRule) judge(j *judge) outcome {
 	readings := r.readings(j, evidence.ForVerdict)
-	about := "GET " + r.shortAddress(r.source.URL)
+	about := r.about()
 	if len(readings) == 0 {
 		hint := "A recording is judged as it is, and nothing is sent. Run the task under this policy."
 		return outcome{answer: logic.Unsettled(NeverRead), Check: Check{About: about, Hint: hint}}
@@ -236,6 +234,9 @@ var statusOK = &match.Field{Name: "status", Source: "status", Matcher: match.Equ
 
 func (r *readbackRule) summary(latest *reading.Reading) string {
 	parts := []string{fmt.Sprint(latest.Status())}
+	if r.isCommand() {
+		parts[0] = "exit 0"
+	}
 	if fields := slices.DeleteFunc(slices.Clone(r.fields), isStatus); len(fields) > 0 {
 		parts = append(parts, match.Describe(fields))
 	}

@@ -99,6 +99,7 @@ func judgeWay(version int, p *Policy, history *evidence.History, bodies evidence
 	}
 	result.Weaknesses = findWeaknesses(j, outcomes)
 	result.conclude(outcomes)
+	result.Fault = reportFault(j)
 	result.reportChanges(history, bodies)
 	return result
 }

@@ -64,6 +64,8 @@ type rule interface {
 
 // traits are the facts about a check that the rest of the judge, and the daemon, act on.
 type traits struct {
+	// readsVia is how a readback reads, as in evidence.Read.
+	readsVia string
 	// aboutAbsence means that watching longer could still break the check.
 	aboutAbsence bool
 	// readsBack means that it rests on onlooker's own reads. It then shows what is stored, and can be

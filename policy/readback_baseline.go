@@ -18,12 +18,21 @@ func (r *readbackRule) needsBaseline() bool { return r.before != nil || r.unchan
 // work lists the writes outside [writes].allow to the origin that is read, under any of its names.
 // Those that its pages send to another origin count too, since that is where it keeps its records.
 func (r *readbackRule) work(j *judge) []write {
-	own := webtext.ParseURL(r.source.URL)
 	return slices.DeleteFunc(slices.Clone(j.ledger.all()), func(w write) bool {
 		isOnlyRecalled := w.Inherited && !w.Proxied
-		isOwn := isSameServer(w.URL, own) || w.Request.Header.Get("Origin") == own.Origin
+		isOwn := r.readsFrom(w.URL) || w.Request.Header.Get("Origin") == r.origin()
 		return w.allowed.IsYes() || isOnlyRecalled || !isOwn
 	})
+}
+
+// readsFrom reports whether a request went to the server that is read. A command may read any of the application's.
+func (r *readbackRule) readsFrom(u webtext.URL) bool {
+	return isSameServer(u, webtext.ParseURL(r.source.URL)) || r.isCommand() && r.app.MayBe(u)
+}
+
+// isOwnAddress reports whether a GET asked for the very thing that is read, and so only read it.
+func (r *readbackRule) isOwnAddress(u webtext.URL) bool {
+	return !r.isCommand() && u == webtext.ParseURL(r.source.URL)
 }
 
 // isSameServer takes all the names of loopback for one.

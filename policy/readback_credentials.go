@@ -40,6 +40,9 @@ func fitsAbsence(f *match.Field) bool { return !isStatus(f) && f.Matcher.FitsAbs
 // lostCredential says what a reading lacked that the browser had used before it, or "".
 func (r *readbackRule) lostCredential(j *judge, got *reading.Reading) string {
 	read := got.First().Read
+	if r.isCommand() {
+		return ""
+	}
 	if len(read.Unsure) > 0 {
 		return "the page sent several values of the " + read.Unsure[0]
 	}

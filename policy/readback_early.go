@@ -5,17 +5,16 @@ import (
 	"slices"
 
 	"onlooker/internal/evidence"
-	"onlooker/internal/webtext"
 	"onlooker/policy/internal/reading"
 )
 
 // getThatMayPrecede returns a GET that may have changed the record before a baseline was read, or nil.
 // A GET is harmless if it was a step towards signing in: the server then took it for a visitor's.
 func (r *readbackRule) getThatMayPrecede(j *judge, start *reading.Reading) *evidence.Exchange {
-	first, own := start.First(), webtext.ParseURL(r.source.URL)
+	first := start.First()
 	var earlier []act
 	for _, a := range j.acts() {
-		if a.Sent <= first.Read.After && !a.Inherited && isSameServer(a.URL, own) {
+		if a.Sent <= first.Read.After && !a.Inherited && r.readsFrom(a.URL) {
 			earlier = append(earlier, a)
 		}
 	}
@@ -25,7 +24,7 @@ func (r *readbackRule) getThatMayPrecede(j *judge, start *reading.Reading) *evid
 	for i, a := range earlier {
 		// The session's first reading holds up every request, so only what the browser alone saw can precede it.
 		previous := r.baselineBefore(j, a.Sent)
-		if a.isWrite || a.URL == own || previous == nil {
+		if a.isWrite || r.isOwnAddress(a.URL) || previous == nil {
 			continue
 		}
 		signsIn := func(later act) bool { return later.isWrite || setsCookie(later.Exchange) }

@@ -53,10 +53,13 @@ func (r *readbackRule) isRecord(j *judge, got *reading.Reading, asked []*match.F
 func (r *readbackRule) wasAnswered(j *judge, got *reading.Reading, asked []*match.Field) *doubt {
 	read, status := got.Last().Read, got.Status()
 	statusIsWanted := asksForStatus(asked, status) && match.Test(match.Where(asked, isStatus), got).IsYes()
-	lacksCredentials := read.Credentials == "" && heldCredentials(j, r.origin())
+	lacksCredentials := !r.isCommand() && read.Credentials == "" && heldCredentials(j, r.origin())
 	question := reading.Question{Fields: asked, Whole: r.unchanged, List: r.list}
 	answered := fmt.Sprintf("the read was answered %d", status)
 	switch {
+	case read.Error != "" && r.isCommand():
+		why := "the command failed: " + phrase.Clip(read.Error, 4*phrase.Length)
+		return unsettled(why, "Run it by hand in the same folder, and mend it.")
 	case read.Error != "":
 		why := "the read got no answer: " + phrase.Clip(read.Error, 2*phrase.Length)
 		return unsettled(why, "Judge again when the application is up.")

@@ -22,9 +22,9 @@ const queueHorizon = time.Minute
 // by itself once judging has begun are left out, since there may be no end to them.
 func (r *readbackRule) actsBefore(j *judge, got *reading.Reading) []act {
 	first := got.First().Read
-	began, own := cmp.Or(first.Began, first.After), webtext.ParseURL(r.source.URL)
+	began := cmp.Or(first.Began, first.After)
 	return slices.DeleteFunc(slices.Clone(j.acts()), func(a act) bool {
-		if !a.isWrite && (j.log.ByVersion1 || a.URL == own) {
+		if !a.isWrite && (j.log.ByVersion1 || r.isOwnAddress(a.URL)) {
 			return true
 		}
 		return a.isBackground && a.Sent > began && a.Action <= began

@@ -10,7 +10,11 @@ import (
 
 // firstRead begins a new reading.
 func (r *readbackRule) firstRead(purpose evidence.Purpose) *Want {
-	return &Want{Of: r.source.ID(), Purpose: purpose, URL: r.source.URL, Render: r.source.Render, Accept: r.source.Accept}
+	s := r.source
+	if r.isCommand() {
+		return &Want{Of: s.ID(), Purpose: purpose, Via: s.Via(), Command: s.Command}
+	}
+	return &Want{Of: s.ID(), Purpose: purpose, URL: s.URL, Render: s.Render, Accept: s.Accept, Via: s.Via(), Send: s.Send}
 }
 
 // nextRead goes on with a reading, to where it was redirected or to its next page. It is nil at the end.
@@ -71,7 +75,8 @@ func (r *readbackRule) wantedBaseline(
 	if latest.First().N > after {
 		return r.finishBaseline(j, start, latest, after), state
 	}
-	if isMissing || latest.First().Read.Credentials != credentials(r.source.URL) {
+	credentialsChanged := !r.isCommand() && latest.First().Read.Credentials != credentials(r.source.URL)
+	if isMissing || credentialsChanged {
 		return r.firstRead(evidence.ForBaseline), state
 	}
 	return nil, state

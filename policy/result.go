@@ -50,6 +50,8 @@ type Result struct {
 	Weaknesses []Weakness `json:"weaknesses"`
 	Gaps       []Gap      `json:"gaps"`
 	Findings   []Finding  `json:"findings"`
+	// Fault is set if one was to be caused on purpose.
+	Fault *FaultResult `json:"fault,omitempty"`
 	// Changes and Survey are set once a session that asked for them has been closed. They bear on no verdict.
 	Changes []Change `json:"changes,omitzero"`
 	Survey  *Survey  `json:"survey,omitzero"`

@@ -32,7 +32,8 @@ func (p *Policy) TaskWrites(history *evidence.History, bodies evidence.Bodies) [
 			}
 		}
 		write.Allowed = write.Check == "" && w.allowed.IsYes()
-		mayBeTask := !w.Accepted().IsNo() && !isIncidental(w.Call, bodies)
+		sent, _ := w.RequestBody().Load(bodies)
+		mayBeTask := !w.Accepted().IsNo() && !isIncidental(w.Call, sent)
 		if write.Check != "" || mayBeTask {
 			found = append(found, write)
 		}
@@ -49,11 +50,10 @@ var (
 
 // isIncidental reports whether a write looks like a sign-in, or like something that a page reports by itself.
 // No verdict rests on this guess. It only picks what to experiment on.
-func isIncidental(call *traffic.Call, bodies evidence.Bodies) bool {
+func isIncidental(call *traffic.Call, sent []byte) bool {
 	const largestSignIn = 1 << 10
 	if call.Type() == "ping" || incidentalPath.MatchString(call.URL.Path) {
 		return true
 	}
-	sent, _ := call.RequestBody().Load(bodies)
 	return len(sent) <= largestSignIn && passwordField.Match(sent)
 }

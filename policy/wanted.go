@@ -14,6 +14,10 @@ type Want struct {
 	Purpose evidence.Purpose
 	URL     string
 	Render  bool
+	// Via is as in evidence.Read. Send is then the JSON to post, or Command the program and its arguments.
+	Via     string
+	Send    string
+	Command []string
 	// Accept is the request's Accept header.
 	Accept string
 	// Credentials is, for a control, the tag of the earlier credentials to send.

@@ -59,6 +59,10 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, scheme, host str
 		x.fail(http.StatusForbidden, evidence.End{Error: refusal.Error(), Refused: true})
 		return
 	}
+	if request.Fault == evidence.FaultLoseWrite || request.Fault == evidence.FaultFailWrite {
+		x.answerInstead(request.Fault)
+		return
+	}
 	if !evidence.IsSafe(r.Method) {
 		p.Recorder.Sync()
 	}
@@ -127,6 +131,10 @@ func (x *exchange) send(request *evidence.Request, scheme, host, target string) 
 	defer response.Body.Close()
 	if isSafe { // its answer has come, and nobody needs the rest of an abandoned body
 		defer context.AfterFunc(x.r.Context(), func() { cancel(nil) })()
+	}
+	if request.Fault == evidence.FaultLoseAnswer {
+		x.loseAnswer(response)
+		return
 	}
 	x.respond(response)
 }

@@ -31,6 +31,7 @@ type Recorder interface {
 
 // Gate sees each request before it is recorded or forwarded. It may hold the request by not returning,
 // or refuse it with an error. body reads the request's body ahead, for a gate that needs it.
+// It may also set the request's Fault to "lose-write", "fail-write" or "lose-answer", which the proxy then causes.
 type Gate func(ctx context.Context, request *Request, body func() *Body) error
 
 // Options configure a Proxy. Gate may be nil.

@@ -38,6 +38,7 @@ type judgeCall func(*daemon.Client, context.Context, daemon.Judging) (*daemon.Ou
 func judgingCommand(out *output, flags *termFlags, judge judgeCall, c *cobra.Command) *cobra.Command {
 	var request daemon.Judging
 	c.Flags().StringVar(&request.Claim, "claim", "", "record what the agent says that it did, as `text`")
+	flags.addAllowCommands(c)
 	c.Args = takes(0, 1)
 	c.RunE = withHome(func(c *cobra.Command, home daemon.Home, arguments []string) error {
 		info, err := home.OpenSession(cmp.Or(optional(arguments), os.Getenv("ONLOOKER_SESSION")))
@@ -47,6 +48,10 @@ func judgingCommand(out *output, flags *termFlags, judge judgeCall, c *cobra.Com
 		request.Attended = out.errStyle.Width > 0
 		request.Session, request.Env = info.ID, daemon.Environment(info.Environment)
 		request.Receipt, request.SigningKey, err = flags.signing()
+		if err != nil {
+			return err
+		}
+		request.Commands, err = flags.commands()
 		if err != nil {
 			return err
 		}

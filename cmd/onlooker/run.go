@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +30,8 @@ With no policy it only records, and exits as the command did.`,
 	flags.add(c)
 	flags.addBrowser(c)
 	flags.addChanges(c)
+	c.Flags().StringVar(&flags.fault, "fault", "",
+		"make one write go wrong, as `KIND[:CHECK]`: lose-write, fail-write or lose-answer")
 	c.Flags().BoolVar(&ui, "ui", false, "serve the dashboard for this run, and open it")
 	return c
 }
@@ -122,8 +122,7 @@ func agentProcess(out *output, command []string, session string, endpoints daemo
 		agent.Stdout = os.Stderr
 	}
 	// The agent is given neither the key that signs its receipt nor another session's address.
-	namesKey := func(entry string) bool { return strings.HasPrefix(entry, signingKeyVariable+"=") }
-	agent.Env = slices.DeleteFunc(os.Environ(), namesKey)
+	agent.Env = environWithoutKey()
 	for _, v := range append(agentVariables(endpoints), variable{"ONLOOKER_SESSION", session}) {
 		agent.Env = append(agent.Env, v.name+"="+v.value)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"onlooker/internal/webtext"
@@ -25,6 +26,8 @@ const signingKeyVariable = "ONLOOKER_SIGNING_KEY"
 type termFlags struct {
 	policy, receipt, storageState string
 	vars, labels, accept          []string
+	fault                         string
+	allowCommands                 bool
 	headless, changes             bool
 }
 
@@ -38,6 +41,24 @@ func (f *termFlags) add(c *cobra.Command) {
 	f.addVars(c)
 	c.Flags().StringArrayVar(&f.labels, "label", nil, "put `name=value` in the receipt, such as the model")
 	f.addReceipt(c)
+	f.addAllowCommands(c)
+}
+
+func (f *termFlags) addAllowCommands(c *cobra.Command) {
+	c.Flags().BoolVar(&f.allowCommands, "allow-commands", false, "let the policy's readbacks run their commands")
+}
+
+// commands is nil unless they are allowed. They run where the caller is, but without the key that signs receipts.
+func (f *termFlags) commands() (*daemon.Commands, error) {
+	if !f.allowCommands {
+		return nil, nil
+	}
+	dir, err := os.Getwd()
+	return &daemon.Commands{Dir: dir, Env: environWithoutKey()}, err
+}
+
+func environWithoutKey() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, signingKeyVariable+"=") })
 }
 
 func (f *termFlags) addChanges(c *cobra.Command) {
@@ -56,7 +77,11 @@ func (f *termFlags) addBrowser(c *cobra.Command) {
 // terms reads all that the flags name, so that every fault is found before anything starts.
 func (f *termFlags) terms(ctx context.Context, out *output, home daemon.Home) (t daemon.Terms, p *policy.Policy, err error) {
 	t.Accept, t.Headless, t.Diversions = f.accept, f.headless, diversions()
-	t.Changes = f.changes
+	t.Changes, t.Fault = f.changes, f.fault
+	t.Commands, err = f.commands()
+	if err != nil {
+		return t, nil, err
+	}
 	t.Vars, err = assignments("--var", f.vars)
 	if err != nil {
 		return t, nil, err

@@ -144,10 +144,12 @@ func (x *Exchange) IsAssetOrStream() bool {
 	return false
 }
 
-// Failure says why the exchange broke down, for the proxy or for the page. Cancelling is no failure.
+// Failure says why the exchange broke down, for the proxy or for the page. Cancelling is no failure,
+// and nor is what a fault made the page see.
 func (x *Exchange) Failure() string {
 	for _, account := range []*Exchange{x, x.Page} {
-		if account == nil || account.End == nil {
+		causedByFault := account == x.Page && x.Request.Fault != ""
+		if account == nil || account.End == nil || causedByFault {
 			continue
 		}
 		if !account.End.Cancelled && account.End.Error != "" {

@@ -20,6 +20,8 @@ type Request struct {
 	HasBody bool           `json:"has_body,omitzero"`
 	// Housekeeping marks a call that the browser made for itself.
 	Housekeeping bool `json:"housekeeping,omitzero"`
+	// Fault is the kind of fault that onlooker caused with this request, if any.
+	Fault string `json:"fault,omitempty"`
 
 	// Only the browser knows the rest.
 	Type      string `json:"type,omitempty"`
@@ -63,7 +65,7 @@ type End struct {
 	Body      *Body  `json:"body,omitempty"`
 	Error     string `json:"error,omitempty"`
 	Cancelled bool   `json:"cancelled,omitzero"`
-	// Refused means that a guard stopped the request, so the server never saw it.
+	// Refused means that a guard or a fault stopped the request, so the server never saw it.
 	Refused bool `json:"refused,omitzero"`
 	// Unsent means that the proxy got no connection to the server, which therefore never saw the request.
 	Unsent bool `json:"unsent,omitzero"`

@@ -79,7 +79,7 @@ func (s *Sender) takeBaselines(ctx context.Context) {
 		var wants []policy.Want
 		wants, b.state = s.Policy.WantedBaselines(history, v.Bodies, began, tagFor)
 		for _, want := range wants {
-			if want.Step == 0 {
+			if want.Step == 0 && want.Command == nil {
 				b.tags[want.URL] = tagFor(want.URL)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"onlooker/daemon/internal/recorder"
@@ -30,6 +31,9 @@ type Sender struct {
 	UserAgent   string
 	// Lifetime ends when the host is asked to stop.
 	Lifetime context.Context
+
+	// Workplace is nil unless commands are allowed.
+	Workplace atomic.Pointer[Workplace]
 
 	baselines baselines
 }
@@ -81,7 +85,7 @@ func (s *Sender) sendRounds(ctx context.Context, v *recorder.View, retries bool,
 func (s *Sender) abandonReads(wants []policy.Want) {
 	for _, want := range wants {
 		s.Recorder.Record(evidence.Record{Read: &evidence.Read{
-			Of: want.Of, Purpose: want.Purpose, URL: want.URL, After: s.Recorder.Journal.Last(),
+			Of: want.Of, Via: want.Via, Purpose: want.Purpose, URL: want.URL, After: s.Recorder.Journal.Last(),
 			Error: "onlooker was stopped before the time to read again was up",
 		}})
 	}

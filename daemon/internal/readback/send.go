@@ -2,6 +2,7 @@ package readback
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,7 +48,23 @@ func (s *Sender) send(ctx context.Context, want policy.Want, began uint64) {
 // Fetch sends one read and returns its answer or its error, unrecorded. It returns nil if ctx ended first.
 func (s *Sender) Fetch(ctx context.Context, want policy.Want) *evidence.Read {
 	read := &evidence.Read{Of: want.Of, Step: want.Step, Purpose: want.Purpose, URL: want.URL, After: s.Recorder.Journal.Last()}
-	read.Sent = s.Recorder.Journal.Now()
+	read.Sent, read.Via = s.Recorder.Journal.Now(), want.Via
+	var err error
+	if want.Command != nil {
+		err = s.runCommand(ctx, want.Command, read)
+	} else {
+		err = s.ask(ctx, want, read)
+	}
+	if ctx.Err() != nil {
+		return nil // the caller has gone, which says nothing about the record
+	} else if err != nil {
+		read.Error = err.Error()
+	}
+	return read
+}
+
+// ask makes a read of the application, with the credentials that are due.
+func (s *Sender) ask(ctx context.Context, want policy.Want, read *evidence.Read) error {
 	with, tag, err := s.Credentials.For(want.URL)
 	switch want.Purpose {
 	case evidence.ForBaseline:
@@ -65,29 +83,44 @@ func (s *Sender) Fetch(ctx context.Context, want policy.Want) *evidence.Read {
 	if err == nil && want.Render {
 		err = s.Renderer.Read(ctx, address, with, read)
 	} else if err == nil {
-		err = s.get(ctx, address, want.Accept, with, read)
+		err = s.request(ctx, address, want, with, read)
 	}
-	if ctx.Err() != nil {
-		return nil // the caller has gone, which says nothing about the record
-	} else if err != nil {
-		read.Error = err.Error()
-	}
-	return read
+	return err
 }
 
-// get sends a plain read. It follows no redirect, so credentials cannot be led out of the origin.
-func (s *Sender) get(ctx context.Context, address, accept string, with signin.Credentials, read *evidence.Read) error {
+// inJSON writes a secret as a part of a JSON string.
+func inJSON(secret string) string {
+	quoted, _ := json.Marshal(secret) // a string always can be
+	return string(quoted[1 : len(quoted)-1])
+}
+
+// request sends a plain read. It follows no redirect, so credentials cannot be led out of the origin.
+func (s *Sender) request(
+	ctx context.Context, address string, want policy.Want, with signin.Credentials, read *evidence.Read,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	method := http.MethodGet
+	if want.Via == evidence.ViaPost {
+		method = http.MethodPost
+	}
+	body, revealed := s.Recorder.Redactor.Reveal(want.Send, inJSON)
+	if !revealed {
+		return errors.New("its body holds a secret that is no longer known")
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request.Header = http.Header{"Accept": {accept}, "User-Agent": {s.UserAgent},
+	request.Header = http.Header{"Accept": {want.Accept}, "User-Agent": {s.UserAgent},
 		"Cache-Control": {"no-cache, no-store"}, "Pragma": {"no-cache"}}
 	maps.Copy(request.Header, with.Page)
 	maps.Copy(request.Header, with.Traits)
 	maps.Copy(request.Header, with.Secret)
+	if method == http.MethodPost {
+		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("Origin", webtext.ParseURL(address).Origin) // servers ask it of a page's POST
+	}
 	response, err := s.Transport.RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("the server said nothing for %s", Timeout)

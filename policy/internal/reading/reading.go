@@ -27,6 +27,21 @@ type Source struct {
 	// Next is where the policy says that the next page's address is, or nil.
 	Next   *match.Path
 	Accept string
+	// Send is the JSON that is posted to URL, or "" for a GET.
+	Send string
+	// Command is run in place of any request. URL is then the application's first origin.
+	Command []string
+}
+
+// Via is as in evidence.Read.
+func (s Source) Via() string {
+	switch {
+	case s.Command != nil:
+		return evidence.ViaCommand
+	case s.Send != "":
+		return evidence.ViaPost
+	}
+	return ""
 }
 
 // ID is the name under which reads of the source are recorded. Receipts hold it, so it must not change.
@@ -36,7 +51,11 @@ func (s Source) ID() string {
 	if s.Next != nil {
 		next = s.Next.Text
 	}
-	return evidence.Digest(fmt.Appendf(nil, "%q %t %q %q", s.URL, s.Render, next, s.Accept))[:digits]
+	name := fmt.Appendf(nil, "%q %t %q %q", s.URL, s.Render, next, s.Accept)
+	if s.Via() != "" {
+		name = fmt.Appendf(name, " %q %q", s.Send, s.Command)
+	}
+	return evidence.Digest(name)[:digits]
 }
 
 // Reading is one reading of a source.
@@ -141,6 +160,8 @@ func (r *Reading) Find(f *match.Field) []match.Found {
 func (r *Reading) Following(followRedirects bool) string {
 	read, next := r.Last().Read, ""
 	switch {
+	case r.source.Via() != "": // only a GET leads on to another
+		return ""
 	case isRedirect(read) && followRedirects && sameRecord(read.URL, r.Redirect()):
 		next = r.Redirect()
 	case read.Status == http.StatusOK && r.source.Paged:

@@ -68,10 +68,15 @@ func (app Application) ExchangeLine(x *evidence.Exchange) string {
 	ending := "no answer"
 	if x.Response != nil {
 		ending = strconv.Itoa(x.Status())
+	} else if x.Request.Fault != "" && !x.ToServer() {
+		ending = "not forwarded"
 	} else if WasRefused(x) {
 		ending = "refused"
 	}
 	line := app.RequestLine(x) + " → " + ending
+	if fault := x.Request.Fault; fault != "" {
+		return line + " (" + fault + ": " + evidence.DescribeFault(fault) + ")"
+	}
 	if note := routeNotes[x.Route]; note != "" {
 		return line + " (" + note + ")"
 	}

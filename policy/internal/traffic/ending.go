@@ -18,7 +18,9 @@ var (
 )
 
 // WasRefused reports whether a guard stopped a request.
-func WasRefused(x *evidence.Exchange) bool { return x.End != nil && x.End.Refused }
+func WasRefused(x *evidence.Exchange) bool {
+	return x.End != nil && x.End.Refused && x.Request.Fault == ""
+}
 
 // WasHeard answers whether the server's own answer is on record. It never answers no.
 func (c *Call) WasHeard() logic.Answer {

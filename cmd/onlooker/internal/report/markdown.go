@@ -64,6 +64,9 @@ func Markdown(r *receipts.Receipt) string {
 		}
 		item(kind, w.Name+": "+w.Reason)
 	}
+	if result.Fault != nil {
+		item("Fault", result.Fault.Text)
+	}
 	for _, gap := range result.Gaps {
 		item("Gap", describeGap(gap))
 	}

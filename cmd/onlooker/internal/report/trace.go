@@ -85,12 +85,17 @@ func exchangeEntry(h *evidence.History, x *evidence.Exchange) Entry {
 	case x.Failure() != "":
 		outcome = x.Failure()
 	case e.Status != 0:
+	case x.Request.Fault != "" && !x.ToServer():
+		outcome = "not forwarded"
 	case x.End != nil:
 		outcome = "cancelled"
 	default:
 		outcome = "no answer"
 	}
 	e.Text = e.Method + " " + e.URL + outcomeMark + outcome
+	if x.Request.Fault != "" {
+		e.Text, e.Failed = e.Text+" (fault: "+x.Request.Fault+")", true
+	}
 	// In a session without a proxy every request is unproxied, so that is not worth saying.
 	usualRoute := x.Route == evidence.RouteNetwork || x.Route == evidence.RouteUnproxied && !h.Session.Proxied
 	if !usualRoute {
@@ -154,12 +159,19 @@ func describeSession(e *Entry, r *evidence.Record, bodies evidence.Bodies) {
 	case r.Read != nil:
 		read := r.Read
 		outcome := cmp.Or(read.Error, strconv.Itoa(read.Status))
-		e.Text = fmt.Sprintf("GET %s%s%s (%s)", read.URL, outcomeMark, outcome, read.Purpose)
+		asked := either(read.Via == evidence.ViaPost, "POST ", "GET ") + read.URL
+		if read.Via == evidence.ViaCommand {
+			asked, outcome = "command", cmp.Or(read.Error, "exit 0")
+		}
+		e.Text = fmt.Sprintf("%s%s%s (%s)", asked, outcomeMark, outcome, read.Purpose)
 		e.URL, e.Status = read.URL, read.Status
 	case r.Gap != nil:
 		e.Text, e.Failed, e.Tab = r.Gap.Reason, true, r.Gap.Tab
 	case r.Session != nil:
 		e.Text = r.Session.ID + " opened " + either(r.Session.Policy != nil, "under "+r.Session.PolicyName, "without a policy")
+		if r.Session.Fault != "" {
+			e.Text += ", with the fault " + r.Session.Fault
+		}
 	case r.Attempt != nil:
 		e.Text, e.Failed = r.Attempt.Verdict+": "+r.Attempt.Reason, r.Attempt.Verdict == "failed"
 	case r.Close != nil:

@@ -86,6 +86,9 @@ func (s Style) details(r *policy.Result) string {
 	if text := policySources[r.PolicyFrom]; text != "" {
 		s.note(&notes, yellow, "policy", text, nil)
 	}
+	if r.Fault != nil {
+		s.note(&notes, yellow, "fault", r.Fault.Text, r.Fault.Evidence)
+	}
 	for _, gap := range r.Gaps {
 		s.note(&notes, yellow, "gap", describeGap(gap), gap.Evidence)
 	}

@@ -60,6 +60,7 @@ function noteItems(result, open, reveal) {
     ...result.weaknesses.map(({ accepted, name, reason, hint, evidence }) =>
       note(accepted ? "accepted" : "weakness", `${name}: ${reason}. ${accepted ? "" : hint}`, evidence)),
     ...gaps.map(gap => note("gap", `${gap.reason} (${gap.reach.join(", ")})`, gap.evidence)),
+    ...(result.fault && (result.fault.fired || !open) ? [note("fault", result.fault.text, result.fault.evidence)] : []),
     ...(open ? [] : result.findings.map(finding => note("finding", finding.text, finding.evidence))),
   ];
 }

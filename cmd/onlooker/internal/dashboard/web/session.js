@@ -44,7 +44,7 @@ class SessionView {
       badge(verdict), h("h1", {}, result.task || `Session ${result.session}`),
       h("p", { class: "quiet" }, `${tally}${requests} · ${result.session}`),
       superseded && h("p", { class: "both-verdicts" }, superseded.reason)]);
-    redraw(this.checks, [result.checks, result.weaknesses, result.gaps, result.findings, open],
+    redraw(this.checks, [result.checks, result.weaknesses, result.gaps, result.findings, result.fault, open],
       () => checkList(result, open, n => this.timeline.reveal(n)));
     const { changes = [], survey } = result;
     this.changes.hidden = !survey;

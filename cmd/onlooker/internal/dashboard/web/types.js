@@ -14,7 +14,7 @@
  * @typedef {{noise: Change[], skipped: {url?: string, reason: string}[]}} Survey
  * @typedef {{session: string, task?: string, verdict: Verdict, reason: string, policy_name?: string, policy_from?: string,
  *   exchanges: number, checks: Check[], weaknesses: Weakness[], gaps: Gap[], findings: Finding[],
- *   changes?: Change[], survey?: Survey}} Result
+ *   changes?: Change[], survey?: Survey, fault?: Finding & {fired: boolean}}} Result
  * @typedef {{claimed: Verdict, judge: number, now: Verdict, reason: string}} Superseded
  * @typedef {{result: Result, facts: Fact[], policy: string, picture?: string, superseded?: Superseded,
  *   surveyed?: string}} Summary
