@@ -25,13 +25,13 @@ type Facts struct {
 	Command      []string          `json:"command,omitempty"`
 	Exit         *int              `json:"exit,omitempty"`
 	Claim        string            `json:"claim,omitempty"`
-	Fault        *Fault            `json:"fault,omitempty"`
+	Fault        *CausedFault      `json:"fault,omitempty"`
 	// Attempts are every judgement of the session. The last is the receipt's own.
 	Attempts []Attempt `json:"attempts"`
 }
 
-// Fault is one that onlooker was asked to cause, as KIND or KIND:CHECK. See policy.FaultResult.
-type Fault struct {
+// CausedFault is one that onlooker was asked to cause, as KIND or KIND:CHECK. See policy.FaultResult.
+type CausedFault struct {
 	Asked  string `json:"asked"`
 	Fired  bool   `json:"fired"`
 	Resent bool   `json:"resent"`
@@ -72,7 +72,7 @@ func FactsOf(h *History, result *policy.Result, version string) Facts {
 		Claim:      last.Close.Claim,
 	}
 	if fault := result.Fault; fault != nil {
-		f.Fault = &Fault{Asked: fault.String(), Fired: fault.Fired, Resent: fault.Resent}
+		f.Fault = &CausedFault{Asked: fault.String(), Fired: fault.Fired, Resent: fault.Resent}
 	}
 	for _, values := range []*map[string]string{&f.Vars, &f.Labels} {
 		if *values == nil {

@@ -35,7 +35,7 @@ func (s Style) Receipt(r *receipts.Receipt) string {
 	return text + s.details(r.Result)
 }
 
-func describeFault(fault *receipts.Fault) string {
+func describeFault(fault *receipts.CausedFault) string {
 	switch {
 	case fault == nil:
 		return ""
