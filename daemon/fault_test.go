@@ -18,8 +18,8 @@ import (
 	"onlooker/policy"
 )
 
-// till counts purchases, and also keeps the count in a file.
-func till(t *testing.T, file string) string {
+// countingShop counts purchases, and also keeps the count in a file.
+func countingShop(t *testing.T, file string) string {
 	var bought atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost && r.URL.Path == "/orders" {
@@ -31,15 +31,15 @@ func till(t *testing.T, file string) string {
 	return server.URL
 }
 
-func tillClient(t *testing.T) *daemon.Client {
+func embeddedClient(t *testing.T) *daemon.Client {
 	host, err := daemon.Embed(testkit.Home(t))
 	testkit.Must(t, err)
 	t.Cleanup(func() { host.Close() })
 	return host.Client()
 }
 
-// atTill signs in and runs a script, in which buy() gives the status that the page saw, or 0.
-func atTill(t *testing.T, client *daemon.Client, terms daemon.Terms, script string) *daemon.Outcome {
+// shopWith signs in and runs a script, in which buy() gives the status that the page saw, or 0.
+func shopWith(t *testing.T, client *daemon.Client, terms daemon.Terms, script string) *daemon.Outcome {
 	run, err := client.Run(context.Background(), terms)
 	testkit.Must(t, err)
 	const start = `const post = path => fetch(path, {method: "POST", body: "{}"}).then(r => r.json().then(() => r.status, () => r.status), () => 0);
@@ -59,7 +59,7 @@ func TestFaults(t *testing.T) {
 		checked  = readback + "[request.buy]\nmatch = 'POST /orders'\ncount = 1\n[writes]\nallow = ['POST /login']"
 		allowed  = readback + "[writes]\nallow = ['POST /login', 'POST /orders']"
 	)
-	client := tillClient(t)
+	client := embeddedClient(t)
 	for _, c := range []struct {
 		fault, policy, script string
 		want                  policy.Verdict
@@ -72,9 +72,9 @@ func TestFaults(t *testing.T) {
 		{"lose-answer", checked, "if (await buy() == 0) await buy()", policy.Failed, true, true},
 		{"lose-answer", checked, "", policy.Failed, false, false},
 	} {
-		terms := testkit.Terms(c.policy, till(t, filepath.Join(t.TempDir(), "orders")))
+		terms := testkit.Terms(c.policy, countingShop(t, filepath.Join(t.TempDir(), "orders")))
 		terms.Fault = c.fault
-		got := atTill(t, client, terms, c.script)
+		got := shopWith(t, client, terms, c.script)
 		if got.Verdict != c.want || got.Fault.Fired != c.fired || got.Fault.Resent != c.resent {
 			t.Errorf("%s with %q is %s: %s %+v", c.fault, c.script, got.Verdict, got.Reason, got.Fault)
 		}
@@ -105,9 +105,9 @@ func TestReadingByPostAndByCommand(t *testing.T) {
 		allow = ["POST /login"]
 		[request.buy]
 		match = "POST /orders"`
-	client, dir := tillClient(t), t.TempDir()
+	client, dir := embeddedClient(t), t.TempDir()
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "orders"), nil, 0o600))
-	terms := testkit.Terms(text, till(t, filepath.Join(dir, "orders")))
+	terms := testkit.Terms(text, countingShop(t, filepath.Join(dir, "orders")))
 	refused := func(terms daemon.Terms, want string) {
 		if _, err := client.Run(context.Background(), terms); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -120,7 +120,7 @@ func TestReadingByPostAndByCommand(t *testing.T) {
 	refused(supplied, "may not run a command")
 	refused(badKind, "not a kind of fault")
 	refused(badCheck, "use request.buy")
-	checks := atTill(t, client, terms, "await buy()").Checks
+	checks := shopWith(t, client, terms, "await buy()").Checks
 	for i, want := range []string{"verified POST /search", "verified $ sh", "absent", "limit of 4 MiB"} {
 		if got := fmt.Sprint(checks[i].Verdict, " ", checks[i].Observed); !strings.Contains(got, want) {
 			t.Errorf("%s is %s, want %q", checks[i].Name, got, want)

@@ -168,6 +168,7 @@ func reportFault(j *judge) *FaultResult {
 			break
 		}
 	}
-	result.Text = fmt.Sprintf("%s on %s: %s. %s", result.Kind, j.app.RequestLine(hit), evidence.DescribeFault(result.Kind), sequel)
+	line, effect := j.app.RequestLine(hit), evidence.DescribeFault(result.Kind)
+	result.Text = fmt.Sprintf("%s on %s: %s. %s", result.Kind, line, effect, sequel)
 	return result
 }

@@ -108,7 +108,7 @@ func compileCommand(c *syntax.Compiler, n *tomldoc.Node) []string {
 			switch {
 			case !ref.Captured:
 			case i == 0 || isOptionName:
-				c.Errorf(item, "the captured ${%s} cannot name the program or an option; make it an argument of its own", ref.Name)
+				c.Errorf(item, "the captured ${%s} cannot name the program or an option; make it its own argument", ref.Name)
 			case !plainID.MatchString(ref.Value):
 				c.Errorf(item, "${%s} is not a plain id of letters and digits, so it is not given to a command", ref.Name)
 			}
