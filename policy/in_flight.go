@@ -153,5 +153,8 @@ func (p *Policy) NeedsAnswer(request *evidence.Request) bool {
 	if !p.app.IsNear(op.URL) {
 		return false
 	}
-	return !evidence.IsSafe(request.Method) || p.readsBack() && isGetThatMayAct(newJudge(p, evidence.Join(nil), evidence.BodyMap{}), op)
+	if !evidence.IsSafe(request.Method) {
+		return true
+	}
+	return p.readsBack() && isGetThatMayAct(newJudge(p, evidence.Join(nil), evidence.BodyMap{}), op)
 }

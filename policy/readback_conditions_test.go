@@ -81,7 +81,9 @@ func TestAReadingMustBeTheBrowsersView(t *testing.T) {
 	const isReady, isGone, lacksTwo = `json.status = "Ready"`, "status = 404", `json."$.notes[?@.id==2]".count = 0`
 	missing, signOut := reply{Status: 404}, steps(signedIn("GET /"), signedIn("POST /logout"))
 	holds := func(names ...string) step { return func(r *run) { r.Held = names } }
-	clearing := func(cookie string) step { return steps(signedIn("GET /"), reads(withHeader(missing, "Set-Cookie: "+cookie))) }
+	clearing := func(cookie string) step {
+		return steps(signedIn("GET /"), reads(withHeader(missing, "Set-Cookie: "+cookie)))
+	}
 	tenant := steps(signedIn("GET /"), send("GET /list", call{Header: []string{"X-Tenant-Id: 5"}}))
 	judgeLastCheck(t, "[readback.o]\nget = '/o'", []scenario{
 		{"a 404 after signing out", isGone, steps(signOut, reads(missing)), unsettled},
