@@ -148,7 +148,17 @@ func compareJudgement(claimed, given *policy.Result) error {
 	if !slices.EqualFunc(claimed.Changes, given.Changes, sameChange) {
 		return unsound(Contradicted, "its changes are not those that its records give")
 	}
+	if !sameFault(claimed.Fault, given.Fault) {
+		return unsound(Contradicted, "its fault is not the one that its records give")
+	}
 	return nil
+}
+
+func sameFault(a, b *policy.FaultResult) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Fault == b.Fault && a.Fired == b.Fired && a.Resent == b.Resent
 }
 
 func sameChange(a, b policy.Change) bool {

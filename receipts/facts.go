@@ -25,16 +25,8 @@ type Facts struct {
 	Command      []string          `json:"command,omitempty"`
 	Exit         *int              `json:"exit,omitempty"`
 	Claim        string            `json:"claim,omitempty"`
-	Fault        *CausedFault      `json:"fault,omitempty"`
 	// Attempts are every judgement of the session. The last is the receipt's own.
 	Attempts []Attempt `json:"attempts"`
-}
-
-// CausedFault is one that onlooker was asked to cause, as KIND or KIND:CHECK. See policy.FaultResult.
-type CausedFault struct {
-	Asked  string `json:"asked"`
-	Fired  bool   `json:"fired"`
-	Resent bool   `json:"resent"`
 }
 
 // Versions name what made a receipt.
@@ -70,9 +62,6 @@ func FactsOf(h *History, result *policy.Result, version string) Facts {
 		Command:    last.Close.Command,
 		Exit:       last.Close.Exit,
 		Claim:      last.Close.Claim,
-	}
-	if fault := result.Fault; fault != nil {
-		f.Fault = &CausedFault{Asked: fault.String(), Fired: fault.Fired, Resent: fault.Resent}
 	}
 	for _, values := range []*map[string]string{&f.Vars, &f.Labels} {
 		if *values == nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"onlooker/policy"
 	"onlooker/receipts"
 )
 
@@ -35,14 +36,14 @@ func (s Style) Receipt(r *receipts.Receipt) string {
 	return text + s.details(r.Result)
 }
 
-func describeFault(fault *receipts.CausedFault) string {
+func describeFault(fault *policy.FaultResult) string {
 	switch {
 	case fault == nil:
 		return ""
 	case !fault.Fired:
-		return fault.Asked + ", which never fired"
+		return fault.String() + ", which never fired"
 	}
-	return fault.Asked + either(fault.Resent, "; the write was sent again", "; the write was not sent again")
+	return fault.String() + either(fault.Resent, "; the write was sent again", "; the write was not sent again")
 }
 
 // Facts lists what a receipt says of its session, leaving out what it does not know.
@@ -60,7 +61,7 @@ func Facts(r *receipts.Receipt) []Fact {
 		{"session", r.Result.Session},
 		{"when", fmt.Sprintf("%s, for %s", f.Started.Format("2006-01-02 15:04:05 MST"), took)},
 		{"stopped", f.StopReason},
-		{"fault", describeFault(f.Fault)},
+		{"fault", describeFault(r.Result.Fault)},
 		{"command", Shell(f.Command...)},
 		{"claim", f.Claim},
 		{"variables", assignments(f.Vars)},
