@@ -24,14 +24,15 @@ func TestSurveys(t *testing.T) {
 	t.Parallel()
 	d := startDaemon(t, testkit.Home(t))
 	for name, run := range map[string]func(*testing.T, witnessed){
-		"records that changed, came and went":        surveyOfAList,
-		"nothing is read without the flag":           noSurvey,
-		"beside a policy, and after a sign-in":       surveyWithPolicy,
-		"what may act is not repeated":               surveyRepeatsNoAct,
-		"a form keeps its token and its message":     surveyOfAForm,
-		"a cookie that is new in each answer":        surveyWithRotatingCookie,
-		"a page that gets its records over a socket": surveyOverASocket,
-		"a limit is reported":                        surveyAtItsLimit,
+		"records that changed, came and went":          surveyOfAList,
+		"nothing is read without the flag":             noSurvey,
+		"beside a policy, and after a sign-in":         surveyWithPolicy,
+		"what may act is not repeated":                 surveyRepeatsNoAct,
+		"a form keeps its token and its message":       surveyOfAForm,
+		"a cookie that is new in each answer":          surveyWithRotatingCookie,
+		"a page that gets its records over a socket":   surveyOverASocket,
+		"a GraphQL query is repeated, and no mutation": surveyOfGraphQL,
+		"a limit is reported":                          surveyAtItsLimit,
 	} {
 		t.Run(name, func(t *testing.T) { run(t, d) })
 	}
@@ -211,6 +212,21 @@ func surveyOverASocket(t *testing.T, d witnessed) {
 	a.visit("/live")
 	a.click("p + button", "p.Ready")
 	d.changes(t, `text "Draft" "Ready"`)
+}
+
+func surveyOfGraphQL(t *testing.T, d witnessed) {
+	shop := newShop(t, public)
+	var likes atomic.Int32
+	shop.HandleFunc("POST /graphql", func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ Query string }
+		if json.NewDecoder(r.Body).Decode(&request) == nil && strings.HasPrefix(request.Query, "mutation") {
+			likes.Add(1)
+		}
+		answer(w, json.RawMessage(fmt.Sprintf(`{"data": {"posts": [{"id": 7, "likes": %d}]}}`, likes.Load())))
+	})
+	d.survey(t, shop).script(`for (const query of ["{ posts { id likes } }", "mutation { like(id: 7) }"]) await (await fetch(
+		"/graphql", {method: "POST", headers: {"Content-Type": "application/json"}, body: JSON.stringify({query})})).json()`)
+	d.changes(t, `posts[7].likes 0 1`)
 }
 
 func surveyAtItsLimit(t *testing.T, d witnessed) {

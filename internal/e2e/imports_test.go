@@ -18,7 +18,7 @@ var mayImport = map[string]string{
 	"internal/journal":  "internal/evidence",
 	"internal/redact":   records,
 	"internal/har":      records,
-	"internal/facts":    records,
+	"internal/facts":    records + " internal/protocol",
 
 	"proxy":    records,
 	"witness":  records,

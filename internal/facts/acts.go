@@ -21,12 +21,12 @@ type circumstances struct {
 
 type act struct{ began, ended uint64 }
 
-func newCircumstances(history *evidence.History, bodies evidence.Bodies, sources []*Source) *circumstances {
+func newCircumstances(history *evidence.History, bodies evidence.Bodies) *circumstances {
 	c := &circumstances{period: period{history.Records[0].Time, history.Records[len(history.Records)-1].Time}}
 	var acts []*evidence.Exchange
 	for _, x := range history.Exchanges {
-		isSurveyed := slices.ContainsFunc(sources, func(s *Source) bool { return s.isReadBy(x, bodies) })
-		if x.ToServer() && !x.Inherited && !isSurveyed && MayAct(history, x) != "" {
+		mayAct := MayAct(history, x) != "" && Query(x, bodies) == nil
+		if mayAct && x.ToServer() && !x.Inherited {
 			acts, c.acts = append(acts, x), append(c.acts, act{x.Sent, cmp.Or(x.Answered, x.Ended, math.MaxUint64)})
 		}
 	}

@@ -98,7 +98,8 @@ func diffFields(key string, before, after any, ignored []string) (changes []Chan
 			continue
 		}
 		// An empty container that gains or loses members shows as those members.
-		if isEmpty(old) && hasMembers(is, name) || isEmpty(now) && hasMembers(was, name) {
+		wasFilled, wasEmptied := isEmpty(old) && hasMembers(is, name), isEmpty(now) && hasMembers(was, name)
+		if wasFilled || wasEmptied {
 			continue
 		}
 		change := Change{Kind: Changed, Record: key, Field: name, Before: old, After: now}

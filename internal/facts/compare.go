@@ -1,6 +1,10 @@
 package facts
 
-import "slices"
+import (
+	"slices"
+
+	"onlooker/internal/evidence"
+)
 
 // compare chooses Before and After, and fills in Parts. Readings are compared only if one user got both, so that
 // signing in is no change. The last user who saw a change counts, or else the last who could have seen one.
@@ -73,6 +77,10 @@ func (s *Source) diff(c *Comparison, before, after *Reading) []Change {
 			changes[i].Noise = Varies
 		default:
 			changes[i].Noise = s.survey.noiseIn(change, s.survey.typed)
+		}
+		// The earlier answer may be from before the secret was recognised.
+		if isHidden := evidence.HasTag(textOf(change.After)); isHidden && changes[i].Noise != "" {
+			changes[i].Before = change.After
 		}
 	}
 	return changes

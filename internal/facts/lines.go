@@ -115,10 +115,11 @@ func fits(pattern, line string) bool {
 		return line == pattern
 	}
 	for _, piece := range pieces[1 : len(pieces)-1] {
-		var found bool
-		if _, rest, found = strings.Cut(rest, piece); !found {
+		at := strings.Index(rest, piece)
+		if at < 0 {
 			return false
 		}
+		rest = rest[at+len(piece):]
 	}
 	return strings.HasSuffix(rest, pieces[len(pieces)-1])
 }

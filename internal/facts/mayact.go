@@ -29,6 +29,7 @@ var (
 )
 
 // MayAct says why one of the browser's requests may have changed something, or returns "" for a plain read.
+// It takes any POST for a write: Query can tell that some only read.
 func MayAct(history *evidence.History, x *evidence.Exchange) string {
 	isRedirect := x.Status()/100 == 3 && x.Status() != http.StatusNotModified
 	cause := history.At(x.Action)
@@ -64,6 +65,8 @@ func AddressMayAct(u webtext.URL) string {
 		case isPaging:
 		case oneTimeNames.MatchString(field.Name):
 			return oneTime
+		case field.Name == "query" && strings.HasPrefix(strings.TrimSpace(field.Value), "mutation"):
+			return acts
 		case isCommand && field.Value == "edit":
 			return "it opens an editor, which may take a lock"
 		case isCommand && namesAction(field.Value), !isCommand && namesAction(field.Name):

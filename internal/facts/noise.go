@@ -41,16 +41,18 @@ func (p period) noiseIn(c Change, typed []string) Noise {
 		return ""
 	}
 	was, is := textOf(c.Before), textOf(c.After)
-	isToken := NamesToken(c.Field) || evidence.HasTag(is) && (evidence.IsTag(is) || withoutTags(was) == withoutTags(is))
+	onlySecretDiffers := evidence.HasTag(is) && fits(withoutTags(is), was)
 	times := timeInText.FindAllStringSubmatch(is, -1)
+	isPresent := slices.ContainsFunc(times, p.isNow)
 	wasTyped := slices.ContainsFunc(times, func(found []string) bool { return slices.Contains(typed, found[0]) })
 	rest := withoutTimes(is)
 	onlyTimeMoved := withoutTimes(was) == rest || was == "" && rest == "*"
 	isStamp := stampWords.MatchString(was) && stampWords.MatchString(is) // it may name who made the change, too
 	switch {
-	case isToken:
+	case onlySecretDiffers, NamesToken(c.Field):
 		return Secret
-	case (onlyTimeMoved || isStamp) && !wasTyped && slices.ContainsFunc(times, p.isNow):
+	case wasTyped, !isPresent:
+	case onlyTimeMoved, isStamp:
 		return Clock
 	}
 	return ""
@@ -89,7 +91,8 @@ func (p period) isNow(found []string) bool {
 		return true // it says how long ago
 	}
 	hour, err := time.Parse("2006010215", text[:epochDigits])
-	return from.Unix() <= seconds && seconds <= to.Unix() || err == nil && hour.Sub(from).Abs() < day
+	isEpochNow := from.Unix() <= seconds && seconds <= to.Unix()
+	return isEpochNow || err == nil && hour.Sub(from).Abs() < day
 }
 
 // mayBeToday reports whether a time has no date, or one with the year and the day of some zone's today.

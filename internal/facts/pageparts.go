@@ -73,7 +73,8 @@ func tableKey(at string, pages []*Page) string {
 		return ""
 	}
 	holdsControl := func(column string) bool {
-		return slices.ContainsFunc(slices.Concat(lists...), func(row any) bool { return strings.HasPrefix(keyOf(row, column), "[") })
+		isControl := func(row any) bool { return strings.HasPrefix(keyOf(row, column), "[") }
+		return slices.ContainsFunc(slices.Concat(lists...), isControl)
 	}
 	return chooseKey(slices.DeleteFunc(columns, holdsControl), lists, true)
 }

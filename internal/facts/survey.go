@@ -2,6 +2,7 @@ package facts
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -42,6 +43,10 @@ type Source struct {
 	Parts []*Comparison
 
 	survey *circumstances
+	// seen are the browser's own requests for the same read.
+	seen []*evidence.Exchange
+	// failure says why the last read is not among the readings.
+	failure string
 }
 
 // Reading is one answer to a source.
@@ -74,7 +79,7 @@ func Surveyed(history *evidence.History, bodies evidence.Bodies) *Survey {
 		return nil
 	}
 	s := &Survey{}
-	byID := map[string]*Source{}
+	byID, browsers := map[string]*Source{}, browsersReads(history, bodies)
 	for _, record := range surveyReads(history) {
 		read := record.Read
 		if why, wasSkipped := strings.CutPrefix(read.Error, NotRead); wasSkipped {
@@ -82,22 +87,28 @@ func Surveyed(history *evidence.History, bodies evidence.Bodies) *Survey {
 			continue
 		}
 		if byID[read.Of] == nil {
-			byID[read.Of] = &Source{URL: read.URL}
+			byID[read.Of] = &Source{URL: read.URL, seen: browsers[read.Of]}
 			s.Sources = append(s.Sources, byID[read.Of])
 		}
 		source := byID[read.Of]
 		source.Render = source.Render || read.Landed != ""
-		source.add(&Reading{Began: read.After, Ended: record.N, Status: read.Status}, read.Body, bodies)
+		source.failure = ""
+		if !source.add(&Reading{Began: read.After, Ended: record.N, Status: read.Status}, read.Body, bodies) {
+			source.failure = "at the end, " + cmp.Or(read.Error, fmt.Sprint("it was answered ", read.Status))
+		}
 	}
 	s.Sources = slices.DeleteFunc(s.Sources, func(source *Source) bool {
 		return !slices.ContainsFunc(source.Readings, (*Reading).Exists)
 	})
-	c := newCircumstances(history, bodies, s.Sources)
+	c := newCircumstances(history, bodies)
 	for _, source := range s.Sources {
 		source.survey = c
-		source.addBrowsersReadings(history, bodies)
+		source.addBrowsersReadings(bodies)
 		source.addAbsence(history)
 		source.compare()
+		if source.failure != "" {
+			s.Skipped = append(s.Skipped, Skip{source.URL, source.failure})
+		}
 	}
 	s.SignIns = c.signIns
 	return s
@@ -121,26 +132,31 @@ func surveyReads(history *evidence.History) []evidence.Record {
 }
 
 // add keeps a reading if it says what is there.
-func (s *Source) add(r *Reading, body *evidence.Body, bodies evidence.Bodies) {
+func (s *Source) add(r *Reading, body *evidence.Body, bodies evidence.Bodies) (kept bool) {
 	if r.Exists() {
 		r.Answer, _ = Load(body, bodies, s.Render)
 	}
 	isGone := r.Status == http.StatusNotFound || r.Status == http.StatusGone
-	if isGone || r.IsJSON || r.Page != nil {
+	kept = isGone || r.IsJSON || r.Page != nil
+	if kept {
 		s.Readings = append(s.Readings, r)
 	}
+	return kept
 }
 
 // addBrowsersReadings adds what the browser got for the same read. It shows what varies over a longer time, and
 // stands in where a read of onlooker's own would have disturbed the run.
-func (s *Source) addBrowsersReadings(history *evidence.History, bodies evidence.Bodies) {
+func (s *Source) addBrowsersReadings(bodies evidence.Bodies) {
+	if len(s.seen) > 0 {
+		s.Send = Query(s.seen[0], bodies)
+	}
 	last := s.Readings[len(s.Readings)-1]
 	kind := s.Readings[slices.IndexFunc(s.Readings, (*Reading).Exists)].IsJSON
 	var seen []*evidence.Exchange
-	for _, x := range history.Exchanges {
+	for _, x := range s.seen {
 		isFromServer := x.Route == evidence.RouteNetwork && x.Status() == http.StatusOK && x.End != nil
 		isForScript := x.Request.Header.Get("Rsc") != "" // React gets a page in a form of its own
-		if isFromServer && !isForScript && x.Ended < last.Began && s.isReadBy(x, bodies) {
+		if isFromServer && !isForScript && x.Ended < last.Began {
 			seen = append(seen, x)
 		}
 	}
@@ -180,17 +196,6 @@ func Location(x *evidence.Exchange) string {
 		return ""
 	}
 	return location.String()
-}
-
-func (s *Source) isReadBy(x *evidence.Exchange, bodies evidence.Bodies) bool {
-	if s.Render || Address(x.Request.URL) != s.URL {
-		return false
-	}
-	if s.Send == nil {
-		return x.Request.Method == http.MethodGet
-	}
-	sent, _ := x.RequestBody().Load(bodies)
-	return string(sent) == string(s.Send)
 }
 
 // Changed reports whether the source shows a change that is not noise.

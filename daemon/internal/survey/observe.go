@@ -77,6 +77,9 @@ func (o *observations) update(history *evidence.History) {
 			continue
 		}
 		mayAct := facts.MayAct(history, x)
+		if facts.Query(x, o.bodies) != nil {
+			mayAct = ""
+		}
 		if mayAct != "" {
 			o.lastAct = max(o.lastAct, x.Sent)
 			o.awaitsAnswer = o.awaitsAnswer || x.Response == nil && x.End == nil
@@ -105,10 +108,10 @@ func (o *observations) take(x *evidence.Exchange, mayAct string) {
 		o.noteTokens(x)
 	}
 	switch {
-	case !evidence.IsSafe(x.Request.Method):
+	case !evidence.IsSafe(x.Request.Method) && mayAct != "":
 		o.wrote[origin] = true
 		o.addLocation(x)
-	case x.Request.Method == http.MethodGet && !x.IsAssetOrStream():
+	case x.Request.Method == http.MethodPost, x.Request.Method == http.MethodGet && !x.IsAssetOrStream():
 		o.read[origin] = true
 		if mayAct == "" && replacesCookie(x) {
 			o.rotatesCookies[origin] = true

@@ -52,9 +52,12 @@ func (s *Surveyor) round(ctx context.Context, limit time.Duration, passes ...[]*
 }
 
 func (s *source) want() policy.Want {
-	want := policy.Want{Of: s.id(), Purpose: evidence.ForSurvey, URL: s.url, Render: s.render, Accept: acceptAnything}
+	want := policy.Want{Of: s.id, Purpose: evidence.ForSurvey, URL: s.url, Render: s.render, Accept: acceptAnything}
 	if s.isJSON {
 		want.Accept = acceptJSON
+	}
+	if s.send != nil {
+		want.Via, want.Send = evidence.ViaPost, string(s.send)
 	}
 	return want
 }

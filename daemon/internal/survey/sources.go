@@ -15,8 +15,9 @@ import (
 
 // source is one read that the survey repeats.
 type source struct {
-	url, origin    string
-	isJSON, render bool
+	id, url, origin string
+	send            []byte // the body of a query, or nil for a GET
+	isJSON, render  bool
 	// isGuess marks a neighbour of a write, which the browser has not read.
 	isGuess bool
 	// dropped means that it is read no more.
@@ -27,16 +28,12 @@ type source struct {
 	moved    bool   // that answer differed from the one before
 }
 
-func (s *source) id() string {
-	const digits = 16
-	return evidence.Digest(fmt.Appendf(nil, "survey %q %t", s.url, s.render))[:digits]
-}
-
 var (
 	tooLarge = fmt.Sprintf("it is larger than the limit of %d MiB", maxAnswer>>20)
 
-	signInPage   = regexp.MustCompile(`(?i)(^|[/=])(log|sign)[_-]?in(\.\w+)?($|[/?&])`)
-	staticFile   = regexp.MustCompile(`(?i)\.(m?js|css|map|svg|ico|wasm|webmanifest)$|/(static|assets|locales?|i18n|translations)/`)
+	signInPage = regexp.MustCompile(`(?i)(^|[/=])(log|sign)[_-]?in(\.\w+)?($|[/?&])`)
+	staticFile = regexp.MustCompile(`(?i)\.(m?js|css|map|svg|ico|wasm|webmanifest)$|` +
+		`/(static|assets|locales?|i18n|translations)/`)
 	speaksOfLock = regexp.MustCompile(`(?i)edit[_-]?lock|lock[_-]?(timer|token|id)\b|\blocked (by|for|until)\b`)
 	// unguessable matches a run of letters and digits that is too long for a name or a counter.
 	unguessable = regexp.MustCompile(`[A-Za-z0-9_]{16,}`)
@@ -48,16 +45,17 @@ var (
 func (o *observations) add(candidate source) *source {
 	candidate.url = facts.Address(candidate.url)
 	candidate.origin = webtext.ParseURL(candidate.url).Origin
+	candidate.id = facts.SourceID(candidate.url, candidate.render, candidate.send)
 	room := map[bool]int{false: maxAddresses, true: maxNeighbours}
 	limit := room[candidate.isGuess]
 	for _, known := range o.sources {
-		if known.id() == candidate.id() {
+		if known.id == candidate.id {
 			return known
 		}
 		room[known.isGuess]--
 	}
 	if room[candidate.isGuess] <= 0 && !candidate.render {
-		o.leaveOut(candidate.url, fmt.Sprintf("the limit of %d addresses was reached", limit))
+		o.noteSkip(candidate.url, fmt.Sprintf("the limit of %d addresses was reached", limit))
 		return nil
 	}
 	o.sources = append(o.sources, &candidate)
@@ -66,12 +64,20 @@ func (o *observations) add(candidate source) *source {
 
 // leaveOut makes sure that an address is not read again, and keeps the reason.
 func (o *observations) leaveOut(address, why string) {
-	const mostReasons = 50
-	address = facts.Address(address)
-	if !o.leftOut[address] && len(o.skips) < mostReasons {
-		o.skips = append(o.skips, facts.Skip{URL: address, Why: why})
+	o.leftOut[facts.Address(address)] = true
+	o.noteSkip(address, why)
+}
+
+// noteSkip keeps a reason for the output. Once there are many, it keeps each further reason without its address.
+func (o *observations) noteSkip(address, why string) {
+	const mostNamed = 50
+	skip := facts.Skip{URL: facts.Address(address), Why: why}
+	if len(o.skips) >= mostNamed && !slices.Contains(o.skips, skip) {
+		skip.URL = ""
 	}
-	o.leftOut[address] = true
+	if !slices.Contains(o.skips, skip) {
+		o.skips = append(o.skips, skip)
+	}
 }
 
 // readable returns the sources that may be read.
@@ -81,7 +87,7 @@ func (o *observations) readable() []*source {
 	})
 }
 
-// addRead takes up a GET that the browser made, unless repeating it could do something.
+// addRead takes up a read that the browser made, unless repeating it could do something.
 func (o *observations) addRead(x *evidence.Exchange, mayAct string) {
 	address, body := x.Request.URL, x.ResponseBody()
 	if staticFile.MatchString(x.URL.Path) || signInPage.MatchString(x.URL.Target()) {
@@ -96,7 +102,7 @@ func (o *observations) addRead(x *evidence.Exchange, mayAct string) {
 		return
 	}
 	if body.Size > maxAnswer {
-		o.leaveOut(address, tooLarge)
+		o.noteSkip(address, tooLarge)
 		return
 	}
 	data, _ := body.Load(o.bodies)
@@ -109,7 +115,7 @@ func (o *observations) addRead(x *evidence.Exchange, mayAct string) {
 		o.leaveOut(address, "it opens an editor, which may take a lock")
 	default:
 		isJSON := answer.IsJSON || !isPage && strings.Contains(x.Request.Header.Get("Accept"), "json")
-		if s := o.add(source{url: address, isJSON: isJSON}); s != nil && len(data) > 0 {
+		if s := o.add(source{url: address, isJSON: isJSON, send: facts.Query(x, o.bodies)}); s != nil && len(data) > 0 {
 			s.isJSON, s.isGuess, s.dropped = isJSON, false, false
 		}
 		o.readsRecords = o.readsRecords || answer.HasList()

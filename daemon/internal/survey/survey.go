@@ -151,7 +151,7 @@ func (s *Surveyor) Finish(ctx context.Context) (actedMeanwhile bool) {
 	}
 	_, _ = s.Sender.Restate(s.view) // a journal that cannot be read fails the verdict too
 	for _, skip := range s.seen.skips {
-		if s.seen.isApplication(webtext.ParseURL(skip.URL).Origin) {
+		if skip.URL == "" || s.seen.isApplication(webtext.ParseURL(skip.URL).Origin) {
 			s.skip(skip.URL, skip.Why)
 		}
 	}
