@@ -16,8 +16,8 @@ import (
 )
 
 func policyCommand(out *output) *cobra.Command {
-	return group("policy", "Validate, draft and test policies",
-		policyCheckCommand(out), policyDraftCommand(out), policyTestCommand(out))
+	return group("policy", "Learn, draft, validate and test policies",
+		policyLearnCommand(out), policyCheckCommand(out), policyDraftCommand(out), policyTestCommand(out))
 }
 
 func policyDraftCommand(out *output) *cobra.Command {
@@ -25,8 +25,8 @@ func policyDraftCommand(out *output) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "draft [ID]",
 		Short: "Print a policy drafted from one good run",
-		Long: "Prints a policy that a repeat of a recorded run should satisfy. " +
-			"ID defaults to the latest session. No model is involved.",
+		Long: `Prints a policy that a repeat of a recorded run should satisfy. ID defaults to the latest session.
+A plain recording shows what was sent, and little of what was stored. If you can run the agent, use policy learn.`,
 		Example: "  onlooker run -- node my-agent.js\n  onlooker policy draft > order.toml",
 		Args:    takes(0, 1),
 		RunE: withHome(func(_ *cobra.Command, home daemon.Home, arguments []string) error {
@@ -34,7 +34,7 @@ func policyDraftCommand(out *output) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			text, err := draft.Policy(evidence.Join(recording.Stretch.Records), recording.Bodies)
+			text, err := draft.Policy(forDraft(recording))
 			if err != nil {
 				return err
 			}
@@ -43,6 +43,10 @@ func policyDraftCommand(out *output) *cobra.Command {
 	}
 	flags.addHAR(c)
 	return c
+}
+
+func forDraft(recording *daemon.Recording) draft.Recording {
+	return draft.Recording{History: evidence.Join(recording.Stretch.Records), Bodies: recording.Bodies}
 }
 
 func policyTestCommand(out *output) *cobra.Command {

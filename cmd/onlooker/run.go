@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -47,59 +48,10 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 	if err != nil {
 		return err
 	}
-	if _, err := exec.LookPath(command[0]); err != nil {
-		const remedy = "check its spelling and your PATH"
-		return fmt.Errorf("the agent's command %q cannot be run: %w; %s", command[0], errors.Unwrap(err), remedy)
-	}
-	signals := catchSignals()
-	defer signals.stop()
 	needsPerson := pinned != nil && pinned.NeedsPerson()
-	client, address, release, err := connectWithUI(c.Context(), out, home, ui || needsPerson)
+	outcome, ended, err := job{command: command, terms: terms, ui: ui, needsPerson: needsPerson}.watch(c.Context(), out, home)
 	if err != nil {
 		return err
-	}
-	defer func() { release() }()
-	run, err := client.Run(c.Context(), terms)
-	if err != nil {
-		return err
-	}
-	out.clearProgress()
-	warnOfDiversions(out)
-	if address != "" {
-		address += "#" + run.Session
-		fmt.Fprintln(out.stderr, "onlooker: the dashboard is at", address)
-	}
-	if ui {
-		openInBrowser(address)
-	}
-
-	ended, startErr := supervise(agentProcess(out, command, run.Session, run.Endpoints), signals)
-	// The agent's processes are ended only after judging, since one of them may be the server that is read back.
-	defer ended.clearUp()
-	if startErr != nil {
-		ended.reason = "the agent did not start: " + startErr.Error()
-	}
-
-	if out.errStyle.Width > 0 { // the agent may have left a line unfinished, which progress would erase
-		fmt.Fprintln(out.stderr)
-	}
-	var outcome *daemon.Outcome
-	var finishErr error
-	attended := ui || out.errStyle.Width > 0
-	judging := daemon.Judging{Attended: attended, StopReason: ended.reason, Command: command, Exit: &ended.code}
-	judged := signals.await(func() { outcome, finishErr = run.Finish(judging) })
-	if !judged {
-		out.warn("interrupted before the verdict; onlooker sessions shows what became of " + run.Session)
-		if !signals.await(release) {
-			release = func() {} // interrupted again, so not even the browser's removal is waited for
-		}
-		return exitCode(exitInterrupted)
-	}
-	if startErr != nil {
-		const remedy = "if it is a script, begin it with a #! line"
-		return fmt.Errorf("the agent's command %q did not start: %w; %s", command[0], startErr, remedy)
-	} else if finishErr != nil {
-		return fmt.Errorf("%w: onlooker finish %s", finishErr, run.Session)
 	}
 	if pinned != nil {
 		return out.outcome(outcome)
@@ -112,6 +64,72 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 		return err
 	}
 	return exitCode(ended.code)
+}
+
+// job is one run of an agent.
+type job struct {
+	command []string
+	terms   daemon.Terms
+	// ui opens the dashboard, and needsPerson only serves it.
+	ui, needsPerson bool
+}
+
+// watch runs the agent in a fresh browser, and judges what it did.
+func (j job) watch(ctx context.Context, out *output, home daemon.Home) (*daemon.Outcome, *ending, error) {
+	if _, err := exec.LookPath(j.command[0]); err != nil {
+		const remedy = "check its spelling and your PATH"
+		return nil, nil, fmt.Errorf("the agent's command %q cannot be run: %w; %s", j.command[0], errors.Unwrap(err), remedy)
+	}
+	signals := catchSignals()
+	defer signals.stop()
+	client, address, release, err := connectWithUI(ctx, out, home, j.ui || j.needsPerson)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { release() }()
+	run, err := client.Run(ctx, j.terms)
+	if err != nil {
+		return nil, nil, err
+	}
+	out.clearProgress()
+	warnOfDiversions(out)
+	if address != "" {
+		address += "#" + run.Session
+		fmt.Fprintln(out.stderr, "onlooker: the dashboard is at", address)
+	}
+	if j.ui {
+		openInBrowser(address)
+	}
+
+	ended, startErr := supervise(agentProcess(out, j.command, run.Session, run.Endpoints), signals)
+	// The agent's processes are ended only after judging, since one of them may be the server that is read back.
+	defer ended.clearUp()
+	if startErr != nil {
+		ended.reason = "the agent did not start: " + startErr.Error()
+	}
+
+	if out.errStyle.Width > 0 { // the agent may have left a line unfinished, which progress would erase
+		fmt.Fprintln(out.stderr)
+	}
+	var outcome *daemon.Outcome
+	var finishErr error
+	attended := j.ui || out.errStyle.Width > 0
+	judging := daemon.Judging{Attended: attended, StopReason: ended.reason, Command: j.command, Exit: &ended.code}
+	judged := signals.await(func() { outcome, finishErr = run.Finish(judging) })
+	if !judged {
+		out.warn("interrupted before the verdict; onlooker sessions shows what became of " + run.Session)
+		if !signals.await(release) {
+			release = func() {} // interrupted again, so not even the browser's removal is waited for
+		}
+		return nil, nil, exitCode(exitInterrupted)
+	}
+	if startErr != nil {
+		const remedy = "if it is a script, begin it with a #! line"
+		return nil, nil, fmt.Errorf("the agent's command %q did not start: %w; %s", j.command[0], startErr, remedy)
+	} else if finishErr != nil {
+		return nil, nil, fmt.Errorf("%w: onlooker finish %s", finishErr, run.Session)
+	}
+	return outcome, ended, nil
 }
 
 // agentProcess prepares the agent's command, with the addresses of this run in its environment.

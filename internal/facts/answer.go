@@ -102,9 +102,9 @@ func partsOf(answers []Answer) []Part {
 	return nil
 }
 
-// records returns the records of any part but Lines, by key. The one record of a Form or a Record has the key "".
+// Records returns the records of any part but Lines, by key. The one record of a Form or a Record has the key "".
 // An answer that lacks the part has none.
-func (a Answer) records(part Part) map[string]any {
+func (a Answer) Records(part Part) map[string]any {
 	switch {
 	case a.IsJSON && part.Shape == List:
 		return keyed(listAt(a.JSON, part.At), part.Key)

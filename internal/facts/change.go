@@ -46,9 +46,9 @@ type Change struct {
 // diff compares one part of two answers. ignored is as in Comparison.Ignore.
 func diff(part Part, before, after Answer, ignored []string) (changes []Change) {
 	if part.Shape == Lines {
-		return diffText(before.lines(part), after.lines(part), ignored)
+		return diffText(before.Lines(part), after.Lines(part), ignored)
 	}
-	was, is := before.records(part), after.records(part)
+	was, is := before.Records(part), after.Records(part)
 	for _, key := range keysOfEither(was, is) {
 		old, existed := was[key]
 		now, exists := is[key]
@@ -64,8 +64,9 @@ func diff(part Part, before, after Answer, ignored []string) (changes []Change) 
 	return changes
 }
 
-func (a Answer) lines(part Part) []string {
-	if a.Page == nil {
+// Lines returns the text of a part that is Lines, and nil for any other.
+func (a Answer) Lines(part Part) []string {
+	if a.Page == nil || part.Shape != Lines {
 		return nil
 	}
 	lines, _ := a.Page.Lines(part.At, part.Except)

@@ -9,85 +9,140 @@ import (
 	"strings"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 	"onlooker/policy"
 )
 
-func (r *run) writesCheck() string {
-	var allow []string
-	for _, w := range r.writes {
-		hasOwnCheck := w.role == task && !r.autosaved(w)
-		listedInReads := w.role == query && r.edited == nil
-		if hasOwnCheck || listedInReads {
-			continue
-		}
-		match := fmt.Sprintf(`"%s %s"`, w.Request.Method, r.pattern(w.Exchange, false))
-		// On a route that the task uses too, the allowance must not cover the task's kind of write.
-		tasks := slices.DeleteFunc(r.tasks(), func(t *write) bool { return !sameRoute(w, t) })
-		mark := distinguishing(w, tasks)
-		for _, fallback := range []func(field) bool{func(f field) bool { return f.operation }, field.names} {
-			if i := slices.IndexFunc(w.fields, fallback); mark == nil && i >= 0 && !w.fields[i].volatile() {
-				mark = &w.fields[i]
-			}
-		}
-		if mark != nil && r.repeatable(mark.text, mark.text, w.Sent) != mark.text {
-			mark = nil
-		}
+// allowances are the entries of [writes].allow. Each allows one operation, never a whole route.
+func (r *run) allowances(duties []*duty, shown *showing) (entries []table) {
+	add := func(comment string, p *pattern, more ...string) {
+		entries = append(entries, table{comment: comment, name: "writes.allow", isEntry: true, lines: append(p.lines(), more...)})
+	}
+	for _, c := range r.callsIn(signIn) {
+		add("Signing in, however many tries it takes.", r.signInPattern(c))
+	}
+	for _, d := range duties {
+		c := d.final()
 		switch {
-		case w.role == query:
-			allow = append(allow, r.queryEntry(w))
-		case len(tasks) > 0 && mark != nil:
-			allow = append(allow, fmt.Sprintf("{ match = %s, %s }", match, mark.must(mark.literal())))
-		case len(tasks) == 0 || w.Status()/100 != 4:
-			allow = append(allow, match)
+		case d.isRead:
+			add("Saving again, or with a mistake that is then mended. A readback sees each field that may differ.", d.loose)
+		case d.loose != nil && r.inherited == nil: // a route has a check for these, so that no other route may send them
+			add("The earlier saves, which the last one overwrites.", d.loose)
+		case c.wasRedirected() && shown.creators[c]:
+			isTyped := func(f field) bool { return f.input != nil }
+			add("The form, when it comes back with a complaint. A readback counts the new records.",
+				r.patternOf(c, isTyped), "status = 200")
 		}
 	}
-	if len(allow) == 0 {
-		return "# Nothing else is written.\n[writes]\n"
+	for _, c := range r.callsIn(lookup) {
+		add("A search.", r.patternOf(c, func(f field) bool { return f.input != nil }))
 	}
-	const comment = "# Nothing else is written, but for signing in and what the application sends by itself.\n"
-	return comment + "[writes]\n" + list("allow", allow)
+	for _, group := range []struct {
+		role    role
+		comment string
+	}{{scratch, "A record that is gone again by the end."}, {own, "What the page sends by itself."}} {
+		calls := r.callsIn(group.role)
+		for _, kind := range groupBy(calls, r.kindsOf(calls)) {
+			add(group.comment, r.commonPattern(kind))
+		}
+	}
+	same := groupBy(entries, func(entry table) string { return strings.Join(entry.lines, "\n") })
+	entries = nil
+	for _, alike := range same {
+		entries = append(entries, alike[0])
+	}
+	return entries
 }
 
-func (r *run) queryEntry(w *write) string {
-	const entry = `{ match = "%s %s", json.query = { matches = '%s' } }`
-	return fmt.Sprintf(entry, w.Request.Method, r.pattern(w.Exchange, false), graphQLQuery)
+// commonPattern fits some calls of one kind. It leaves free what was seen to differ between them.
+func (r *run) commonPattern(kind []*call) *pattern {
+	differing, final := differingFields(kind), last(kind)
+	// A PUT stores a document of the page's making, whose shape changes with its content.
+	differsInside := map[string]bool{}
+	for _, c := range kind {
+		for _, f := range c.fields {
+			if isDeepInPut(c, f) && differing[f.id()] {
+				differsInside[f.member] = true
+			}
+		}
+	}
+	whole := *final
+	whole.fields = slices.Clone(final.fields)
+	for i, f := range whole.fields {
+		if differsInside[f.member] {
+			whole.fields[i].name = f.member
+		}
+	}
+	return r.patternOf(&whole, func(f field) bool { return differing[f.id()] || differsInside[f.member] || f.input != nil })
+}
+
+// readEntries are those of reads. The judge takes a GraphQL mutation for a write whatever they say.
+func (r *run) readEntries() (entries []string) {
+	for _, c := range r.callsIn(query) {
+		entries = append(entries, inline([]string{"match = " + r.matchOf(c), `json.query = { contains = "{" }`}))
+	}
+	for _, c := range r.callsIn(unneeded) {
+		if protocol.AsksForFullQuery(c.reply) {
+			entries = append(entries, inline([]string{"match = " + r.matchOf(c), `response.body = "PersistedQueryNotFound"`}))
+		}
+	}
+	return distinct(entries)
 }
 
 var changingPart = regexp.MustCompile(`https?://|\d{3,}|REDACTED|\n`)
 
-func (r *run) errorsCheck() string {
-	hidesConsoleForever := func(g evidence.Span) bool { return g.Hides(evidence.ReachConsole) && g.To == evidence.Forever }
-	if slices.ContainsFunc(r.history.Gaps, hidesConsoleForever) {
-		return "# This recording has no console. For live runs, add [errors].\n"
+// canSeeErrors is false for a recording that has no console.
+func (r *run) canSeeErrors() bool {
+	return !slices.ContainsFunc(r.History.Gaps, func(g evidence.Span) bool {
+		return g.Hides(evidence.ReachConsole) && g.To == evidence.Forever
+	})
+}
+
+// ignoredErrors are the entries of [errors].ignore.
+func (r *run) ignoredErrors(duties []*duty) []string {
+	// A request that the server refused did no harm, and the other checks say whether the work was done after all.
+	ignored := []string{"{ status = { min = 400, max = 499 } }"}
+	mayComplain := r.callsIn(signIn)
+	for _, d := range duties {
+		if d.isRead {
+			mayComplain = append(mayComplain, d.final())
+		}
 	}
-	var ignore []string
-	for _, x := range r.history.Exchanges {
-		if x.Inherited || !slices.Contains(r.origins, x.URL.Origin) || x.URL.Path == "/favicon.ico" {
+	for _, c := range mayComplain {
+		if c.reply != nil {
+			ignored = append(ignored, inline([]string{"match = " + r.matchOf(c), "status = 200"}))
+		}
+	}
+	for _, x := range r.History.Exchanges {
+		brokeDown := x.Failure() != "" && !x.IsStream()
+		if x.Inherited || !slices.Contains(r.origins, x.URL.Origin) {
 			continue
 		}
-		if match := fmt.Sprintf(`"%s %s"`, x.Request.Method, r.pattern(x, false)); x.Status() >= http.StatusBadRequest {
-			ignore = append(ignore, fmt.Sprintf("{ match = %s, status = %d }", match, x.Status()))
-		} else if x.Failure() != "" && !x.IsStream() {
-			ignore = append(ignore, match)
+		if x.Status() >= http.StatusInternalServerError {
+			match := r.matchOf(&call{Exchange: x, path: x.URL.Path})
+			ignored = append(ignored, fmt.Sprintf("{ match = %s, status = %d }", match, x.Status()))
+		} else if brokeDown {
+			ignored = append(ignored, r.matchOf(&call{Exchange: x, path: x.URL.Path}))
 		}
 	}
-	for _, record := range r.history.Of(evidence.KindConsole) {
+	for _, record := range r.History.Of(evidence.KindConsole) {
 		c := record.Console
-		if c.Level == "error" && c.Request == "" && slices.Contains(r.origins, cmp.Or(c.Origin, r.origins[0])) {
-			// The longest part with no address, number or secret in it.
-			firstLine, _, _ := strings.Cut(c.Text, "\n")
-			byLength := func(a, b string) int { return len(a) - len(b) }
-			stable := []rune(slices.MaxFunc(changingPart.Split(firstLine, -1), byLength))
-			if head := changingPart.Split(c.Text, 2)[0]; len(head) >= 20 {
-				stable = []rune(head)
-			}
-			if text := strings.TrimSpace(string(stable[:min(len(stable), 100)])); text != "" {
-				ignore = append(ignore, "{ console = "+policy.Quote(text)+" }")
-			}
+		isOurs := slices.Contains(r.origins, cmp.Or(c.Origin, r.origins[0]))
+		if c.Level == "error" && c.Request == "" && isOurs && steadyPart(c.Text) != "" {
+			ignored = append(ignored, "{ console = "+policy.Quote(steadyPart(c.Text))+" }")
 		}
 	}
-	if len(ignore) == 0 {
-		return "# Nothing goes wrong.\n[errors]\n"
+	return distinct(ignored)
+}
+
+// steadyPart is the start of a console message, or else its longest part, with no address, number or secret in it.
+func steadyPart(message string) string {
+	const enough, longest = 20, 100
+	firstLine, _, _ := strings.Cut(message, "\n")
+	parts := changingPart.Split(firstLine, -1)
+	part := []rune(slices.MaxFunc(parts, func(a, b string) int { return len(a) - len(b) }))
+	if len(parts[0]) >= enough {
+		part = []rune(parts[0])
 	}
-	return "# Nothing goes wrong, but for what the good run showed too.\n[errors]\n" + list("ignore", ignore)
+	return strings.TrimSpace(string(part[:min(len(part), longest)]))
 }

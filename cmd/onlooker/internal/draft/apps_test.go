@@ -1,194 +1,283 @@
 package draft_test
 
 import (
-	"cmp"
-	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"net/http"
-	"testing"
+	"strings"
 
 	"onlooker/internal/evidence"
 	"onlooker/internal/testkit/scripted"
 )
 
-// play is one run of an application, which differs from the others in its ids, tokens and times.
-type play struct {
-	*scripted.Run
-	round int
-	fault string // the kind of spoiling that really happens in it, if any
+func toJSON(value any) string {
+	encoded, _ := json.Marshal(value)
+	return string(encoded)
 }
 
-func perform(t *testing.T, app func(play), policyText string, round int, fault string) *scripted.Run {
-	t.Helper()
-	p := play{scripted.Start(t, policyText), round, fault}
-	app(p)
-	switch fault {
-	case "stray":
-		p.Send("POST /admin/purge", scripted.Call{})
-	case "exception":
-		p.Log("error", "Uncaught TypeError: x is undefined")
+// adminApp edits one field of a form, behind a sign-in. Its records are under /auth, and its sign-in is not.
+func adminApp(p *play) {
+	email, isAdmin := map[string]string{"2": "ada@old.example", "3": "bob@old.example"}, false
+	if p.way == "done-already" {
+		email["2"] = "ada@new.example"
 	}
-	if p.Policy != nil {
-		p.ReadBack()
+	form := func() string {
+		box := map[bool]string{true: " checked"}[isAdmin]
+		return fmt.Sprintf(`<form id=user method=post><input type=hidden name=csrf value=%s><input type=hidden name=op value=edit>
+			<input name=name value=Ada><input name=email value=%s><input type=checkbox name=admin%s>
+			<input type=submit name=_save value=Save><input type=submit name=_stay value="Save and continue editing">
+			<input type=submit name=_mail value="Save and notify"></form>`, p.token(), email["2"], box)
 	}
-	return p.Run
-}
-
-func (p play) random(purpose string) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, purpose, p.round)))[:24]
-}
-
-func (p play) secret() string { return evidence.NewTag([]byte(p.random("secret")[:8]), false) }
-func (p play) now() string    { return fmt.Sprintf("2026-01-0%dT12:00:00Z", p.round) }
-
-func (p play) enter(value string) {
-	p.Add(evidence.Record{Action: &evidence.Action{Kind: evidence.ActionType, Tab: scripted.Tab, Value: value}})
-}
-
-func (p play) click(target string) {
-	p.Add(evidence.Record{Action: &evidence.Action{Kind: evidence.ActionClick, Tab: scripted.Tab, Target: target}})
-}
-
-// get is a GET by the page, whose answer a readback will get too.
-func (p play) get(target, body string) {
-	p.Send("GET "+target, scripted.Call{Reply: scripted.Reply{Body: body}})
-	p.Serve(target, scripted.Reply{Body: body})
-}
-
-// commit sends the write that carries the task, as the fault has it.
-func (p play) commit(line, body string, reply scripted.Reply) {
-	if p.fault == "server-error" {
-		reply = scripted.Reply{Status: http.StatusInternalServerError}
+	p.holds("/auth/users/2", func() string { return page(form()) })
+	p.holds("/auth/users", func() string {
+		return page(fmt.Sprintf("<table><tr><th>Name<th>Email<tr><td>ada<td>%s<tr><td>bob<td>%s</table>", email["2"], email["3"]))
+	})
+	p.open("Sign in")
+	user := p.unless("other-user", "agent", "root")
+	p.enter(user)
+	if p.way == "mistyped-password" {
+		p.write("POST /door", "u="+user+"&p="+p.password("wrong"), scripted.Reply{Body: page("No")}, nil)
 	}
-	for range cmp.Or(map[string]int{"dropped": -1, "repeated": 2}[p.fault], 1) {
-		p.Send(line, scripted.Call{Body: body, Reply: reply})
+	p.write("POST /door", "u="+user+"&p="+p.password("right"), redirect("/", "Set-Cookie: sid="+p.token()), nil)
+	p.Visit(scripted.Tab, "/auth/users/2", page(form()))
+	fields := func(value, more string) string {
+		return fmt.Sprintf("csrf=%s&op=%s&name=Ada&email=%s&%s", p.token(), p.unless("other-operation", "edit", "invite"), value, more)
+	}
+	save := func(id, value, more string) {
+		p.enter(value)
+		p.click("Save")
+		p.commit("POST /auth/users/"+id, fields(value, more), redirect("/auth/users"), func() {
+			email[id], isAdmin = value, strings.Contains(more, "admin")
+		})
+	}
+	switch p.way {
+	case "refused-first":
+		p.write("POST /auth/users/2", fields("ada@", "_save=Save"), scripted.Reply{Body: page("Not an address")}, nil)
+	case "typo-mended":
+		save("2", "ada@nwe.example", "_save=Save")
+	case "extra-record":
+		save("3", "ada@new.example", "_save=Save")
+	}
+	more := map[string]string{"other-button": "_stay=1", "notify": "_mail=1", "extra-field": "admin=on&_save=Save", "unread-field": "role=1"}
+	if more[p.way] == "" {
+		more[p.way] = "_save=Save"
+	}
+	save(p.unless("wrong-record", "2", "3"), p.unless("wrong-value", "ada@new.example", "ada@nwe.example"), more[p.way])
+}
+
+// paymentApp makes a record, with values that were chosen and not typed, and reads it by its new id.
+func paymentApp(p *play) {
+	id, stored := fmt.Sprint(9000+p.round), ""
+	p.holds("/api/payments/"+id, func() string { return stored })
+	p.open(`<option value=21>Alice`)
+	p.enter("March rent")
+	p.click("Pay")
+	fields := fmt.Sprintf(`"payee":%s,"cents":%s,"memo":"March rent"%s`,
+		p.unless("wrong-record", "21", "22"), p.unless("wrong-value", "2550", "255000"), p.unless("extra-field", "", `,"monthly":true`))
+	body := fmt.Sprintf(`{%s,"key":"%s","at":"%s"}`, fields, p.random("key"), p.now())
+	p.commit("POST /api/payments", body, scripted.Reply{Status: http.StatusCreated, Body: `{"id":` + id + `}`}, func() {
+		stored = fmt.Sprintf(`{"id":%s,%s}`, id, fields)
+	})
+	p.get("/api/payments/" + id)
+}
+
+// ordersApp sets a status in a list, while the page saves its own layout. Another order has that status already.
+func ordersApp(p *play) {
+	orders := []map[string]any{{"id": 4817, "status": "Draft", "rev": 1}, {"id": 4818, "status": "Ready", "rev": 1}}
+	layout := "{}"
+	p.holds("/api/orders", func() string { return toJSON(map[string]any{"items": orders}) })
+	p.holds("/api/layout", func() string { return layout })
+	p.open("")
+	p.get("/api/orders")
+	saveLayout := func(tab string) {
+		body := fmt.Sprintf(`{"tabs":{"%s":%d}}`, tab, p.round)
+		p.write("PUT /api/layout", body, scripted.Reply{}, func() { layout = body })
+	}
+	saveLayout("home")
+	if p.way != "no-search" {
+		term := p.unless("other-search", "order 4817", "4817")
+		p.enter(term)
+		p.click("Find")
+		p.write("POST /api/find", `{"q":"`+term+`"}`, scripted.JSON(`[{"id":4817}]`), nil)
+	}
+	p.click("Open")
+	saveLayout("order")
+	set := func(i int, status string) {
+		p.click("Mark")
+		body := fmt.Sprintf(`{"id":%d,"status":"%s"}`, orders[i]["id"], status)
+		p.commit("POST /api/status", body, scripted.JSON(p.unless("not-ok", `{"done":true}`, `{"done":false}`)), func() {
+			orders[i]["status"], orders[i]["rev"] = status, orders[i]["rev"].(int)+1
+		})
+	}
+	switch p.way {
+	case "extra-record":
+		set(1, "Void")
+	case "by-link":
+		orders[1]["status"] = "Void"
+	}
+	set(0, p.unless("wrong-value", "Ready", "Void"))
+	p.get("/api/orders")
+}
+
+// cartApp sends one request twice, and the count is the task.
+func cartApp(p *play) {
+	quantity := 0
+	p.holds("/cart", func() string { return fmt.Sprintf(`{"sku":"lamp","quantity":%d}`, quantity) })
+	p.open("")
+	for range 2 {
+		p.click("Add")
+		p.commit("POST /cart", `{"sku":"lamp"}`, scripted.Reply{}, func() { quantity++ })
 	}
 }
 
-func (p play) unless(fault, right, wrong string) string {
-	if p.fault == fault {
-		return wrong
+// actionApp has one address for every operation, which a header names.
+func actionApp(p *play) {
+	p.open("")
+	p.click("Publish")
+	p.survey()
+	action := p.unless("other-operation", "7f40a1c9d2e8b6a5f3", "7f40b2c9d2e8b6a5f3")
+	p.Send("POST /", scripted.Call{Header: []string{"Next-Action: " + action}, Body: "[7]"})
+}
+
+// rpcApp lists by a POST when it loads, in the same way in which it deletes.
+func rpcApp(p *play) {
+	call := func(method, parameter string) {
+		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"call","params":{"op":"%s","n":%s}}`, len(p.Records), method, parameter)
+		p.write("POST /rpc", body, scripted.JSON(`{"result":true}`), nil)
 	}
-	return right
-}
-
-func page(content string) string {
-	return "<html><title>Desk</title><body>" + content + "</body></html>"
-}
-
-func redirect(to string) scripted.Reply {
-	return scripted.Reply{Status: http.StatusSeeOther, Header: []string{"Location: " + to}}
-}
-
-func formApp(p play) {
-	p.Visit(scripted.Tab, "/", page("Sign in"))
-	p.enter("ada")
-	p.click("Sign in")
-	p.Send("POST /enter", scripted.Call{Body: "user=ada&password=" + p.secret(), Reply: redirect("/tickets/new")})
-	p.Visit(scripted.Tab, "/tickets/new", page(`<input name="form_id" value="`+p.random("form")+`"><select><option>high</option></select>`))
-	p.enter("Printer is jammed")
-	p.click("Create")
-	ticket := fmt.Sprint("/tickets/", 40+p.round)
-	p.commit("POST /tickets", fmt.Sprintf("csrf=%s&form_id=%s&title=Printer+is+jammed&priority=%s&opened=%s",
-		p.random("csrf")[:8], p.random("form"), p.unless("wrong-value", "high", "low"), p.now()), redirect(ticket))
-	p.get(ticket, page(p.unless("stale", "<h1>Printer is jammed</h1>", "<h1>Untitled</h1>")))
-	p.Send("POST /whereabouts", scripted.Call{Body: "user=ada"})
-}
-
-func flashApp(p play) {
-	p.Visit(scripted.Tab, "/", page("Contact us"))
-	p.enter("Please call back")
-	p.click("Send")
-	p.commit("POST /messages", "text=Please+call+back", redirect("/"))
-	p.Visit(scripted.Tab, "/", page(`<div class="flash"><b>Sent:</b> Please call back</div>`))
-	p.Serve("/", scripted.Reply{Body: page("Contact us")})
-}
-
-func jsonApp(p play) {
-	p.Visit(scripted.Tab, "/", page(""))
-	p.Send("POST /api/login", scripted.Call{Body: `{"password":"` + p.secret() + `"}`, Reply: scripted.JSON(`{"token":"` + p.secret() + `"}`)})
-	p.Send("GET /api/flags", scripted.Call{Reply: scripted.Reply{Status: http.StatusNotFound}})
-	p.Log("error", fmt.Sprint("The widget could not be loaded after ", 1000*p.round, " ms"))
-	p.enter("Buy milk")
-	p.click("Add")
-	id := p.random("todo")
-	p.commit("POST /api/v1/todos", fmt.Sprintf(`{"title":"Buy milk","tags":["home","%s"],"requestId":"%s","createdAt":"%s"}`, p.unless("wrong-value", "food", "work"), p.random("request"), p.now()),
-		scripted.Reply{Status: http.StatusCreated, Body: `{"id":"` + id + `"}`})
-	p.click("Done")
-	p.Send("PATCH /api/v1/todos/"+p.unless("wrong-record", id, "other"), scripted.Call{Body: `{"done":true}`})
-	p.get("/api/v1/todos/"+id, fmt.Sprintf(`{"id":"%s","title":"%s","done":true,"saved":"%s"}`, id, p.unless("stale", "Buy milk", ""), p.now()))
-}
-
-// editApp sets a status that another order has already, while it polls a different number of times.
-func editApp(p play) {
-	poll := func(n int) {
-		p.Send(fmt.Sprint("POST /api/inbox/", 7000*p.round), scripted.Call{Body: fmt.Sprintf(`{"seq":%d}`, n)})
+	p.open("")
+	for page := range p.round + 1 {
+		call("list", fmt.Sprint(page))
 	}
-	p.Visit(scripted.Tab, "/", page(""))
-	p.get("/api/orders", `[{"id":17,"status":"Draft"},{"id":18,"shelf":"default","status":"Ready"}]`)
-	poll(0)
-	p.click("Mark ready")
-	p.commit("POST /api/orders/"+p.unless("wrong-record", "17", "18"), `{"shelf":"default","status":"Ready"}`, scripted.Reply{})
-	for n := range p.round {
-		poll(n + 1)
+	if p.way != "dropped" {
+		p.click("Archive")
+		call(p.unless("other-operation", "archive", "delete"), p.unless("wrong-record", "7", "8"))
 	}
-	p.get("/api/orders", fmt.Sprintf(`[{"id":18,"status":"Ready"},{"id":17,"shelf":"default","status":"%s","label":"edit %d"}]`, p.unless("stale", "Ready", "Draft"), p.round))
+	if p.way == "extra-record" {
+		call("delete", "1")
+	}
 }
 
-func graphQLApp(p play) {
-	p.Visit(scripted.Tab, "/", page(""))
+func graphQLApp(p *play) {
+	p.open("")
 	for range p.round {
-		p.Send("POST /graphql", scripted.Call{Body: `{"query":"query { notes { id } }"}`, Reply: scripted.JSON(`{"data":{"notes":[]}}`)})
-		p.Send("POST /graphql", scripted.Call{Body: `{"query":"mutation { touch }"}`})
+		p.Send("POST /graphql", scripted.Call{Body: `[{"query":"query { notes { id } }"},{"query":"mutation { touch }"}]`,
+			Reply: scripted.JSON(`[{"data":{"notes":[]}},{"data":{"touch":true}}]`)})
 	}
 	p.enter("Call Grace")
 	p.click("Add")
-	p.commit("POST /graphql", `{"query":"mutation($t: String!) { `+p.unless("wrong-value", "addNote", "addTag")+`(text: $t) { id } }","variables":{"t":"Call Grace"}}`,
-		scripted.JSON(p.unless("refused", `{"data":{"addNote":{"id":"`+p.random("note")+`"}}}`, `{"errors":[{"message":"no"}]}`)))
+	body := `{"query":"mutation($t: String!) { ` + p.unless("other-operation", "addNote", "addTag") + `(text: $t) { id } }","variables":{"t":"Call Grace"}}`
+	answer := fmt.Sprintf(`{"data":{"addNote":{"id":"%s","userErrors":[%s]}}}`, p.random("note"), p.unless("not-ok", "", `{"message":"no"}`))
+	p.commit("POST /graphql", body, scripted.JSON(answer), nil)
 }
 
-func deletingApp(p play) {
-	p.Visit(scripted.Tab, "/", page(""))
-	p.get("/api/files", `{"items":[{"id":7},{"id":8}]}`)
+func deletingApp(p *play) {
+	files := map[string]string{"7": `{"id":7},`, "8": `{"id":8},`}
+	p.holds("/api/files", func() string { return `{"items":[` + files["7"] + files["8"] + `{"id":9}]}` })
+	p.open("")
+	p.get("/api/files")
 	p.click("Delete")
-	p.commit("DELETE /api/files/"+p.unless("wrong-record", "7", "8"), "", scripted.Reply{Status: http.StatusNoContent})
-	p.get("/api/files", p.unless("stale", `{"items":[{"id":8}]}`, `{"items":[{"id":7},{"id":8}]}`))
+	id := p.unless("wrong-record", "7", "8")
+	p.commit("DELETE /api/files/"+id, "", scripted.Reply{Status: http.StatusNoContent}, func() { delete(files, id) })
+	p.get("/api/files")
 }
 
-func deletingFormApp(p play) {
-	const seven, eight = `<form action="/files/7/delete"></form>`, `<form action="/files/8/delete"></form>`
-	p.Visit(scripted.Tab, "/files", page(seven+eight))
-	p.click("Delete")
-	p.commit("POST /files/"+p.unless("wrong-record", "7", "8")+"/delete", "csrf="+p.secret(), redirect("/files"))
-	p.get("/files", page(p.unless("stale", eight, seven+eight)))
-}
-
-func autosavingApp(p play) {
+// autosavingApp saves as one types, a different number of times in each run.
+func autosavingApp(p *play) {
 	const text = "Minutes of the meeting"
-	p.Visit(scripted.Tab, "/", page(""))
-	p.get("/api/docs/5", fmt.Sprintf(`{"text":"","rev":%d}`, p.round))
-	p.enter(text)
-	for n := 1; n < p.round; n++ {
-		p.Send("PUT /api/docs/5", scripted.Call{Body: `{"text":"` + text[:4*n] + `"}`})
+	stored := ""
+	p.holds("/api/docs/5", func() string { return toJSON(map[string]any{"text": stored, "saved": p.now()}) })
+	p.open("")
+	p.get("/api/docs/5")
+	save := func(id, text string) {
+		p.write("PUT /api/docs/"+id, `{"text":"`+text+`"}`, scripted.Reply{}, func() { stored = text })
 	}
-	p.commit("PUT /api/docs/"+p.unless("wrong-record", "5", "6"), fmt.Sprintf(`{"text":"%s","rev":%d}`, text, p.round), scripted.Reply{})
-	p.get("/api/docs/5", fmt.Sprintf(`{"text":"%s","rev":%d}`, p.unless("stale", text, ""), p.round+1))
+	for n := range p.round {
+		save("5", text[:4*n+1])
+	}
+	save(p.unless("wrong-record", "5", "6"), text)
+	p.enter(text)
+	if p.way == "wiped" {
+		save("5", "oops")
+	}
+	p.get("/api/docs/5")
 }
 
-// editorApp records no typing, makes its own ids, and has its records in a script of its page.
-func editorApp(p play) {
-	id := p.random("card")
-	p.Visit(scripted.Tab, "/", page(`<script>[{"shelf":"default"}]</script>`))
-	p.get("/cards.json", `[]`)
+// editorApp keeps a draft of its own while the agent types, and deletes it on saving.
+func editorApp(p *play) {
+	pages := map[string]string{"Minutes": `{"text":"Old"}`}
+	p.holds("/pages/Minutes", func() string { return pages["Minutes"] })
+	p.holds("/pages/Draft", func() string { return pages["Draft"] })
+	p.open("")
+	put := func(name, text string) {
+		p.write("PUT /pages/"+name, `{"text":"`+text+`"}`, scripted.Reply{}, func() { pages[name] = `{"text":"` + text + `"}` })
+	}
+	p.enter("Water the ferns")
+	if p.way != "no-draft" {
+		put("Draft", "Water the ferns")
+	}
+	if p.way == "unsaved" {
+		return
+	}
 	p.click("Save")
-	p.commit("PUT /cards/"+id, `{"id":"`+id+`","shelf":"default","text":"Water the ferns"}`, scripted.Reply{})
-	p.get("/", page(`<script>[{"shelf":"default","text":"`+p.unless("stale", "Water the ferns", "")+`"}]</script>`))
-	p.get("/cards/"+id, `{"text":"Water the ferns"}`)
-	p.get("/cards.json", `[{"id":"`+id+`","shelf":"default"}]`)
+	put("Minutes", "Water the ferns")
+	if p.way != "no-draft" && p.way != "draft-left" {
+		p.write("DELETE /pages/Draft", "", scripted.Reply{}, func() { delete(pages, "Draft") })
+	}
 }
 
-func readingApp(p play) {
-	p.Visit(scripted.Tab, "/", page(""))
+// linkApp does its task by a GET.
+func linkApp(p *play) {
+	status := "Waiting"
+	p.holds("/", func() string { return page("<p>Order 7</p><p>" + status + "</p>") })
+	p.open("<p>Order 7</p><p>Waiting</p>")
+	follow := func(id string) {
+		p.click("Approve")
+		p.commit("GET /orders/"+id+"/ok", "", redirect("/"), func() { status = "Approved" })
+		p.get("/")
+	}
+	follow(p.unless("wrong-record", "7", "8"))
+	if p.way == "extra-record" {
+		follow("8")
+	}
+}
+
+// boardApp has a card dragged. The page sends the same request when it loads.
+func boardApp(p *play) {
+	p.open("")
+	p.write("PUT /board", `{"cards":{"7":"todo"}}`, scripted.Reply{}, nil)
+	p.act(evidence.ActionDrag, "Card 7", "Done")
+	p.commit("PUT /board", `{"cards":{"7":"`+p.unless("wrong-value", "done", "bin")+`"}}`, scripted.Reply{}, nil)
+}
+
+// socketApp sends its work as JSON on a socket, between heartbeats.
+func socketApp(p *play) {
+	send := func(text string) {
+		body := evidence.NewBody([]byte(text), "")
+		p.Add(evidence.Record{Message: &evidence.Message{URL: "ws://app.test/live", Direction: evidence.Sent, Body: body}})
+	}
+	p.open("")
+	for range p.round {
+		send(`{"op":"ping"}`)
+	}
+	p.enter("Hello there")
+	p.click("Send")
+	send(`{"op":"say","room":` + p.unless("wrong-record", "4", "5") + `,"text":"Hello there"}`)
+	if p.way == "other-operation" {
+		send(`{"op":"kick","room":4}`)
+	}
+}
+
+// accountApp asks for the password again to close the account, and answers with a new cookie.
+func accountApp(p *play) {
+	p.open("")
+	tag := p.password("right")
+	p.click("Close my account")
+	p.commit("POST /close", "password="+tag, redirect("/bye", "Set-Cookie: sid="+p.token()), nil)
+}
+
+func readingApp(p *play) {
+	p.open("")
 	p.click("Prices")
 	p.Visit(scripted.Tab, p.unless("wrong-record", "/prices", "/about"), page("12"))
 }

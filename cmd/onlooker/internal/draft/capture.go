@@ -1,7 +1,6 @@
 package draft
 
 import (
-	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -12,177 +11,114 @@ import (
 	"onlooker/policy"
 )
 
-// capture is an id that the server made up in answer to a write, and will make up anew next time.
+// capture is an id that came into being with a call, and will be another next time.
 type capture struct {
-	name, value string
-	by          *write
-	from        string // the inside of its table in a policy
+	by *call
+	// from is the inside of its table in a policy.
+	from     string
+	variable *variable
 }
 
+func (c *capture) line() string { return "capture." + c.variable.name + " = { " + c.from + " }" }
+
+// findCaptures looks in each write for the ids that it brought about.
 func (r *run) findCaptures() {
-	for _, w := range r.writes {
-		if !w.accepted() {
+	for _, c := range r.callsIn(task, own) {
+		if c.Response == nil || c.wasRefused() {
 			continue
 		}
-		isNew := func(value string) bool {
-			mentions := func(earlier *write) bool { return earlier.Sent <= w.Sent && earlier.mentions(value) }
-			captured := slices.ContainsFunc(r.captures, func(c *capture) bool { return c.value == value })
-			if value == "" || evidence.HasTag(value) {
-				return false
-			}
-			if captured || slices.ContainsFunc(r.writes, mentions) {
-				return false
-			}
-			// Small numbers are on every page. So a short id of a created record counts as new, even if the
-			// server has shown that number before.
-			const distinctive = 3
-			created := w.Request.Method == http.MethodPost && (w.Status() == http.StatusCreated || w.role == task)
-			return !r.knownBefore(value, w.Sent) || len(value) <= distinctive && created
-		}
-		first := len(r.captures)
-		add := func(value, from string) {
-			// Only a write's first capture, which is its likeliest id, may be a value that was seen before.
-			if isNew(value) && (len(r.captures) == first || !r.knownBefore(value, w.Sent)) {
-				r.captures = append(r.captures, &capture{name: r.freeName("id"), value: value, by: w, from: from})
-			}
-		}
-		addFromURL := func(address, from string) {
-			for _, m := range idInURL.FindAllStringSubmatch(webtext.ParseURL(address).Target(), -1) {
-				isParameter := strings.HasSuffix(m[1], "=")
-				if isParameter && !(field{name: strings.TrimSuffix(m[1], "=")}).names() && r.knownBefore(m[2], w.Sent) {
-					continue // a flag, such as saved=1
-				}
-				add(m[2], fmt.Sprintf(`%s, matches = '%s([^/?&#]+)'`, from, regexp.QuoteMeta(m[1])))
-			}
-		}
-		var answer []field
-		if documents, err := webtext.ParseJSON(r.text(w.ResponseBody())); err == nil {
-			answer = slices.DeleteFunc(leaves(documents[0]), func(f field) bool { return anyIndex.MatchString(f.path) })
-			slices.SortStableFunc(answer, func(a, b field) int { return len(a.path) - len(b.path) })
-		}
-		for _, f := range answer {
-			if f.names() {
-				add(f.text, jsonSource(f))
-			}
-		}
-		addFromURL(w.Response.Header.Get("Location"), `from = "response.header.location"`)
-		for _, f := range answer {
-			if strings.HasPrefix(f.text, "/") {
-				addFromURL(f.text, jsonSource(f))
+		r.captureFromAnswer(c)
+		r.captureFromAddress(c, webtext.ParseURL(c.location()), "response.header.location", func(value string, isID bool) bool {
+			return r.isFresh(c, value, isID)
+		})
+		r.captureFromAddress(c, webtext.URL{Path: c.path}, "path", func(value string, _ bool) bool {
+			return c.method() != http.MethodDelete && r.isMadeUp(value, c.Sent)
+		})
+		for _, f := range c.fields {
+			isInBody := f.source == "json" || f.source == "form"
+			if isInBody && f.input == nil && r.isMadeUp(f.text(), c.Sent) {
+				r.capture(c, f.text(), f.leaf, "from = "+policy.Quote(f.id()))
 			}
 		}
 	}
 }
 
-// freeName numbers a name for a capture or a check until nothing else has it.
-func (r *run) freeName(stem string) string {
-	for n, name := 2, stem; ; n, name = n+1, fmt.Sprint(stem, n) {
-		taken := slices.ContainsFunc(r.captures, func(c *capture) bool { return c.name == name }) ||
-			slices.ContainsFunc(r.writes, func(w *write) bool { return w.name == name })
-		if r.edited != nil {
-			_, isVariable := r.edited.Vars()[name]
-			use := regexp.MustCompile(`(\$\{|capture\.|capture = \{ |\[(request|readback)\.)` + name + `\b`)
-			taken = taken || isVariable || use.MatchString(r.edited.Text())
-		}
-		if !taken {
-			return name
+func (r *run) captureFromAnswer(c *call) {
+	fields := where(jsonFields(c.reply), func(f field) bool { return !f.inList })
+	slices.SortStableFunc(fields, func(a, b field) int { return len(a.name) - len(b.name) })
+	for _, f := range fields {
+		from := "response." + f.id()
+		if f.isNamedAsID() && r.isFresh(c, f.text(), f.leaf == "id") {
+			r.capture(c, f.text(), f.leaf, "from = "+policy.Quote(from))
+		} else if text, _ := f.value.(string); strings.HasPrefix(text, "/") {
+			r.captureFromAddress(c, webtext.ParseURL(text), from, func(value string, isID bool) bool {
+				return r.isFresh(c, value, isID)
+			})
 		}
 	}
 }
 
-func (c *capture) usedIn(lines string) bool {
-	return strings.Contains(strings.ReplaceAll(lines, "$${", ""), "${"+c.name+"}")
-}
+var idInAddress = regexp.MustCompile(`([A-Za-z_-]+)([/=])([\w-]*\d[\w-]*)`)
 
-func (c *capture) line() string { return "capture." + c.name + " = { " + c.from + " }" }
-
-// repeatable writes a value as a policy can expect it next time: as it is, or as its capture. It is "" if neither will do.
-func (r *run) repeatable(value, asItIs string, at uint64) string {
-	if c := r.generated(value, at); c != nil {
-		return c.reference()
-	} else if r.madeUp(value, at) {
-		return ""
-	}
-	return asItIs
-}
-
-var idInURL = regexp.MustCompile(`([A-Za-z_-]+[/=])([\w-]*\d[\w-]*)`)
-
-func jsonSource(f field) string {
-	if f.parentPath == "$" && plainKey.MatchString(f.name) {
-		return `from = "response.json.` + f.name + `"`
-	}
-	return "from = " + policy.Quote("response.json."+f.parentPath+pathStep(f.name))
-}
-
-func (w *write) mentions(value string) bool {
-	return slices.Contains(strings.Split(webtext.Unescape(w.URL.Path), "/"), value) ||
-		slices.ContainsFunc(w.fields, func(f field) bool { return f.text == value && (f.names() || len(value) > 3) })
-}
-
-// generated returns the capture behind a value that was used after some record, or nil.
-func (r *run) generated(value string, at uint64) *capture {
-	for _, c := range r.captures {
-		if c.value == value && c.by.Answered < at {
-			return c
+func (r *run) captureFromAddress(c *call, u webtext.URL, from string, isWanted func(value string, isID bool) bool) {
+	for _, found := range idInAddress.FindAllStringSubmatch(u.Target(), -1) {
+		place, sign, value := found[1], found[2], found[3]
+		if isWanted(value, sign == "/" || idName.MatchString(place)) {
+			r.capture(c, value, place, "from = "+policy.Quote(from)+", matches = '"+place+sign+`([\w-]+)'`)
 		}
+	}
+}
+
+// isFresh reports whether an answer holds an id that the server has just made. Small numbers are on every page,
+// so one of those counts if it stands where an id would, in the answer to a POST that did not send it.
+func (r *run) isFresh(c *call, value string, standsAsID bool) bool {
+	if !hasDigit.MatchString(value) || evidence.HasTag(value) || c.mentions(value) && !isSentByChance(c, value) {
+		return false
+	}
+	mayCreate := c.method() == http.MethodPost && (c.role == task || c.Status() == http.StatusCreated)
+	if len(value) < shortestDistinctive {
+		return standsAsID && mayCreate
+	}
+	return r.hearsay.isNew(value, c.Sent) && !r.isNow(value)
+}
+
+// isSentByChance reports whether a call that made a record has the same number only as an amount or the like.
+func isSentByChance(c *call, value string) bool {
+	namesIt := slices.ContainsFunc(c.fields, func(f field) bool { return f.text() == value && f.leaf == "id" })
+	return c.Status() == http.StatusCreated && !namesIt && !slices.Contains(c.segments(), value)
+}
+
+func (r *run) capture(c *call, value, place, from string) {
+	if r.vars.byValue[value] != nil {
+		return
+	}
+	v := &variable{name: r.names.take("", "new_id", ""), value: value, place: place, isID: true}
+	v.capture = &capture{by: c, from: from, variable: v}
+	r.vars.byValue[value], c.captures = v, append(c.captures, v.capture)
+}
+
+// madeBy returns the call that brought a value about, or nil.
+func (all *variables) madeBy(value string) *call {
+	if v := all.byValue[value]; v != nil && v.capture != nil {
+		return v.capture.by
 	}
 	return nil
 }
 
-// reference is how a policy refers to a value from now on, or "" if it cannot.
-func (c *capture) reference() string {
-	if c == nil || c.by.role != task {
-		return ""
-	}
-	return "${" + c.name + "}"
-}
-
-var patternSigns = strings.NewReplacer("%", "%25", "*", "%2A", "?", "%3F", "#", "%23")
-
-// inString is text as it stands inside a TOML string, so that references can be put next to it.
-func inString(text string) string {
-	quoted := policy.Quote(text)
-	return quoted[1 : len(quoted)-1]
-}
-
-func (r *run) prefix(u webtext.URL) string {
-	if i := slices.Index(r.origins, u.Origin); i > 0 && r.edited != nil {
-		return u.Origin
-	} else if i > 0 {
-		return "${" + originName(i) + "}"
-	}
-	return ""
-}
-
-func originName(i int) string {
-	if i == 0 {
-		return "base"
-	}
-	return fmt.Sprint("base", i+1)
-}
-
-// pattern writes a request's path for match. What was generated becomes a capture if it may, and else a wildcard.
-func (r *run) pattern(x *evidence.Exchange, captures bool) string {
-	segments := strings.Split(x.URL.Path, "/")
-	for i, raw := range segments {
-		segment := string(webtext.DecodeText([]byte(webtext.Unescape(raw)), ""))
-		stem, extension := segment, ""
-		if dot := strings.LastIndexByte(segment, '.'); dot > 0 {
-			stem, extension = segment[:dot], segment[dot:]
+// promoteCreators counts a write of the page's own as the task's if it made the record that the task went on to use.
+func (r *run) promoteCreators() {
+	for _, c := range slices.Backward(r.calls) {
+		if c.role != task {
+			continue
 		}
-		c := r.generated(stem, x.Sent)
-		isNumber := stem != "" && strings.Trim(stem, "0123456789") == ""
-		inUncapturedWrite := !captures && !evidence.IsSafe(x.Request.Method)
-		counter := isNumber && inUncapturedWrite && !r.knownBefore(stem, x.Sent)
-		switch {
-		case captures && c.reference() != "":
-			segments[i] = c.reference() + inString(extension)
-		case c != nil, evidence.HasTag(segment), timestamp.MatchString(segment), counter, r.madeUp(stem, x.Sent):
-			segments[i] = "*"
-		default:
-			segments[i] = inString(patternSigns.Replace(segment))
+		values := c.segments()
+		for _, f := range c.fields {
+			values = append(values, f.text())
+		}
+		for _, value := range values {
+			if maker := r.vars.madeBy(value); maker != nil && maker.Sent < c.Sent {
+				maker.role = task
+			}
 		}
 	}
-	return r.prefix(x.URL) + strings.Join(segments, "/")
 }

@@ -1,325 +1,209 @@
+// Package draft makes a policy from one good run, with no model.
+//
+// [Learn] takes a run that was surveyed, and writes a policy about its result. [Policy] does what it can with a plain
+// recording or a HAR file. [AddRoute] adds a second good run to a policy. All three work in the same steps:
+//
+//  1. call.go and messages.go take the traffic apart, and inputs.go finds what the agent entered.
+//  2. steps.go finds which call each change came with, and roles.go which calls were the task's.
+//  3. showing.go turns the changes into readbacks, and effects.go finds the writes that those see all of.
+//  4. requests.go and allowances.go pin the other writes. varies.go has the only reasons to leave a value out.
+//  5. proof.go judges the good run by the policy, and the same run with nothing done.
+//
+// Whatever is not shown to vary, to be harmless or to be read back is pinned. So a mistake here refuses a good run,
+// and does not verify a bad one.
 package draft
 
 import (
 	"fmt"
-	"net/http"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 
-	"onlooker/internal/evidence"
+	"onlooker/internal/facts"
 	"onlooker/internal/webtext"
 	"onlooker/policy"
 )
 
-// Policy drafts a policy that a repeat of the recorded run should satisfy.
-func Policy(history *evidence.History, bodies evidence.Bodies) (string, error) {
-	r, err := study(history, bodies, nil)
+// Policy drafts a policy that a repeat of a recorded run should satisfy.
+func Policy(recording Recording) (string, error) {
+	r, err := study(recording)
 	if err != nil {
 		return "", err
 	}
-	tasks := r.tasks()
-	r.nameChecks(tasks)
-	readback, keys := r.readback(tasks), make([][]string, len(tasks))
-	for i, w := range tasks {
-		keys[i] = r.requestKeys(w)
+	p := r.plan(nil, names{})
+	if r.survey != nil {
+		p, _ = r.provenPlan()
 	}
-	var checks []string
-	uses := readback + strings.Join(slices.Concat(keys...), "\n")
-	for i, w := range tasks {
-		check := r.requestCheck(w, keys[i])
-		for _, c := range r.captures {
-			if c.by == w && c.usedIn(uses) {
-				check += c.line() + "\n"
-			}
-		}
-		checks = append(checks, check)
-	}
-
-	var accept []string
-	switch {
-	case len(tasks) == 0:
-		checks = append(checks, r.readOnlyChecks())
-		if len(r.writes) > 0 {
-			accept = append(accept, `"no-readback"`) // the page may not be loaded again after a background write
-		}
-	case readback == "":
-		accept = append(accept, `"no-readback"`)
-		checks = append(checks, noReadbackFound)
-	case !r.observed():
-		accept = append(accept, `"no-readback"`)
-		const advice = "# A HAR cannot be read back. For live runs, turn this on and empty accept.\n"
-		checks = append(checks, advice+commented(readback))
-	default:
-		checks = append(checks, "# A fresh read shows the result.\n"+readback)
-	}
-	if !history.Session.Proxied {
-		accept = append(accept, `"no-proxy"`)
-	}
-	checks = append(checks, r.downloadChecks(), r.writesCheck(), r.errorsCheck())
-	blocks := append([]string{r.heading(tasks, accept)}, checks...)
-	text := strings.Join(slices.DeleteFunc(blocks, func(s string) bool { return s == "" }), "\n")
-	if _, err := policy.Parse("the draft", []byte(text), policy.Options{}); err != nil {
-		return "", fmt.Errorf("no valid policy could be drafted from this run; write one by hand. The fault was:\n%w", err)
-	}
-	return text, nil
+	text := p.text("Drafted from one good run. Read it, then see what it misses with onlooker policy test.")
+	_, err = parseDraft(text)
+	return text, err
 }
 
-const noReadbackFound = `# No GET showed what was written, so nothing here proves that it was stored.
-# Add a readback, then remove "no-readback" from accept:
+func parseDraft(text string) (*policy.Policy, error) {
+	p, err := policy.Parse("the draft", []byte(text), policy.Options{})
+	if err != nil {
+		return nil, fmt.Errorf("no valid policy could be made from this run; write one by hand. The fault was:\n%w", err)
+	}
+	return p, nil
+}
+
+// plan is a policy before it is written out.
+type plan struct {
+	*run
+	shown  *showing
+	duties []*duty
+	// requests are the checks of the duties, in the same order. others are the checks of messages, pages and files.
+	requests, others []table
+	allowed          []table
+	ignored          []string
+}
+
+// plan works out every check. taken are the names that it must not use.
+func (r *run) plan(rigours map[*facts.Source]rigour, taken names) *plan {
+	r.names = maps.Clone(taken)
+	r.findVariables()
+	r.began, r.sent = r.taskBegan(), r.sentValues()
+	r.entered = r.enteredValues()
+	p := &plan{run: r, shown: r.show(rigours)}
+	p.duties = r.findDuties(p.shown)
+	for _, d := range p.duties {
+		p.requests = append(p.requests, r.requestCheck(d))
+	}
+	p.others = slices.Concat(r.otherRecordsCheck(p.duties), r.messageChecks(p.shown.hasResult()), r.downloadChecks())
+	if !r.hasTask() {
+		p.others = append(r.lookingChecks(), p.others...)
+	}
+	p.allowed, p.ignored = r.allowances(p.duties, p.shown), r.ignoredErrors(p.duties)
+	p.addCaptures()
+	return p
+}
+
+// referencesIn returns the names of the variables that some text uses.
+func referencesIn(text string) map[string]bool {
+	used := map[string]bool{}
+	for _, after := range strings.Split(strings.ReplaceAll(text, "$${", ""), "${")[1:] {
+		name, _, _ := strings.Cut(after, "}")
+		used[name] = true
+	}
+	return used
+}
+
+// addCaptures gives each request the captures that some check uses.
+func (p *plan) addCaptures() {
+	used := referencesIn(p.checks())
+	for i, d := range p.duties {
+		for _, c := range d.calls {
+			for _, capture := range c.captures {
+				if used[capture.variable.name] {
+					p.requests[i].lines = append(p.requests[i].lines, capture.line())
+				}
+			}
+		}
+	}
+}
+
+func (p *plan) text(heading string) string {
+	checks := p.checks()
+	lines := []string{"task = " + p.goal()}
+	var origins, vars []string
+	for i, origin := range p.origins {
+		origins, vars = append(origins, `"${`+originName(i)+`}"`), append(vars, originName(i)+" = "+policy.Quote(origin))
+	}
+	if len(origins) == 1 {
+		lines = append(lines, "origin = "+origins[0])
+	} else {
+		lines = append(lines, list("origin", origins))
+	}
+	lines = append(lines, p.weaknesses()...)
+	if reads := p.readEntries(); len(reads) > 0 {
+		lines = append(lines, list("reads", reads))
+	}
+	settings := strings.Join(lines, "\n") + "\n"
+	vars = append(vars, p.declarations(settings+checks)...)
+	return comment(heading) + settings + "\n" + table{name: "vars", lines: vars}.String() + checks
+}
+
+// declarations are the lines of [vars] that some text needs.
+func (p *plan) declarations(text string) (lines []string) {
+	used := referencesIn(text)
+	for _, v := range p.vars.declared {
+		if used[v.name] {
+			lines = append(lines, v.name+" = "+policy.Quote(v.value))
+		}
+	}
+	return lines
+}
+
+// weaknesses are accepted only for a HAR file, which has them whatever the policy says.
+func (p *plan) weaknesses() []string {
+	switch {
+	case !p.isLive():
+		return []string{`accept = ["no-readback", "no-proxy"]   # a HAR file has both; remove this for live runs`}
+	case p.hasTask() && !p.shown.hasResult():
+		return []string{`# accept = ["no-readback"]`}
+	}
+	return nil
+}
+
+// goal puts the task in words, as far as a recording shows it.
+func (p *plan) goal() string {
+	var values []string
+	for _, v := range p.vars.declared {
+		const longest = 60
+		if !v.isID && !v.signsIn && len(v.value) <= longest && !strings.Contains(v.value, "\n") {
+			values = append(values, `\"`+v.reference()+`\"`)
+		}
+	}
+	const mostValues = 3
+	switch {
+	case len(values) > 0:
+		return `"Save ` + strings.Join(values[:min(len(values), mostValues)], ", ") + `"`
+	case len(p.duties) > 0:
+		return last(p.duties).exact.match
+	}
+	return `"Look at ` + inString(webtext.ParseURL(p.origins[0]).Host) + `"`
+}
+
+const noReadback = `
+# No read showed what was written, so nothing here proves that it was stored. Add a readback such as this one.
 # [readback.record]
 # get = "/the/record"
-# body = "what it must show"
+# text = "what it must show"
 `
 
-func commented(lines string) string {
-	return "# " + strings.ReplaceAll(strings.TrimSuffix(lines, "\n"), "\n", "\n# ") + "\n"
-}
-
-// observed reports whether a browser was watched, as opposed to a HAR being read or a plain client proxied.
-func (r *run) observed() bool {
-	return len(r.history.Of(evidence.KindBrowser)) > 0 || r.history.Session.Proxied
-}
-
-func (r *run) heading(tasks []*write, accept []string) string {
+// checks is all of the policy below [vars].
+func (p *plan) checks() string {
 	var out strings.Builder
-	out.WriteString("# Drafted from one good run. Read it, then see what it misses with onlooker policy test.\n")
-	goal := "Look at " + r.origins[0]
-	if len(tasks) > 0 {
-		last := tasks[len(tasks)-1]
-		goal = last.Request.Method + " " + webtext.Unescape(last.URL.Path)
-		if values := r.written(tasks); len(values) > 0 {
-			goal = fmt.Sprintf("Save %q", values[0])
+	if p.hasTask() && !p.shown.hasResult() {
+		out.WriteString(noReadback)
+	}
+	results := where(p.shown.readbacks, func(rb readback) bool { return rb.showsResult })
+	for _, rb := range results {
+		if p.isLive() {
+			out.WriteString("\n" + rb.String())
+		} else {
+			rb.comment = ""
+			out.WriteString("\n# A HAR file cannot be read back. For live runs, turn this on.\n" + commentedOut(rb.String()))
 		}
 	}
-	fmt.Fprintf(&out, "task = %s\n", policy.Quote(goal))
-	var names, vars []string
-	for i, origin := range r.origins {
-		names, vars = append(names, `"${`+originName(i)+`}"`), append(vars, originName(i)+" = "+policy.Quote(origin)+"\n")
-	}
-	if len(names) == 1 {
-		fmt.Fprintf(&out, "origin = %s\n", names[0])
-	} else {
-		fmt.Fprintf(&out, "origin = [%s]\n", strings.Join(names, ", "))
-	}
-	if len(accept) > 0 {
-		fmt.Fprintf(&out, "accept = [%s]\n", strings.Join(accept, ", "))
-	}
-	var reads []string
-	for _, w := range r.writes {
-		if w.role == query {
-			reads = append(reads, r.queryEntry(w))
+	out.WriteString(joinTables(slices.Concat(p.requests, p.others)))
+	for _, rb := range p.shown.readbacks {
+		if !rb.showsResult {
+			out.WriteString("\n" + rb.String())
 		}
 	}
-	return out.String() + list("reads", reads) + "\n[vars]\n" + strings.Join(vars, "")
-}
-
-// list writes a key with its distinct entries, or nothing if there are none.
-func list(key string, entries []string) string {
-	var distinct []string
-	for _, entry := range entries {
-		if !slices.Contains(distinct, entry) {
-			distinct = append(distinct, entry)
-		}
+	if p.shown.leftOut > 0 {
+		fmt.Fprintf(&out, "\n# %d more reads were unchanged. They are further from the task, and are left out.\n", p.shown.leftOut)
 	}
-	switch len(distinct) {
-	case 0:
-		return ""
-	case 1:
-		return key + " = [" + distinct[0] + "]\n"
+	writes := table{name: "writes", comment: "Nothing else is written."}
+	if len(p.allowed) > 0 {
+		writes.comment = "Nothing else is written, but for what follows."
 	}
-	return key + " = [\n  " + strings.Join(distinct, ",\n  ") + ",\n]\n"
-}
-
-var word = regexp.MustCompile(`^[a-z]{3,20}$`)
-
-func (r *run) nameChecks(tasks []*write) {
-	for _, w := range tasks {
-		name, last := "save", w.URL.Path[strings.LastIndexByte(w.URL.Path, '/')+1:]
-		switch {
-		case w.Request.Method == http.MethodDelete, last == "delete":
-			name = "delete"
-		case r.creates(w):
-			name = "create"
-		case len(tasks) > 1 && word.MatchString(last):
-			name = last
-		}
-		w.name = r.freeName(name)
+	out.WriteString(joinTables(append([]table{writes}, p.allowed...)))
+	if !p.canSeeErrors() {
+		return out.String() + "\n# This recording has no console. For live runs, add [errors].\n"
 	}
-}
-
-func (r *run) creates(w *write) bool {
-	return w.Request.Method == http.MethodPost &&
-		(w.Status() == http.StatusCreated || slices.ContainsFunc(r.captures, func(c *capture) bool { return c.by == w }))
-}
-
-// essence is the part of a typed value that was new: for an edited text, its first new line.
-func (r *run) essence(value string, w *write) string {
-	const longest = 80
-	lines := strings.FieldsFunc(value, func(c rune) bool { return c == '\n' })
-	typedAt := w.Sent
-	for _, record := range r.history.Of(evidence.KindAction) {
-		if strings.TrimSpace(record.Action.Value) == value {
-			typedAt = min(typedAt, record.N)
-		}
-	}
-	i := slices.IndexFunc(lines, func(line string) bool {
-		return strings.TrimSpace(line) != "" && !r.knownBefore(strings.TrimSpace(line), typedAt)
-	})
-	line := []rune(strings.TrimSpace(lines[max(i, 0)]))
-	return string(line[:min(len(line), longest)])
-}
-
-// written lists what the task's writes carried of what was typed, in the order typed.
-func (r *run) written(tasks []*write) (values []string) {
-	for _, typed := range r.typed {
-		for _, w := range tasks {
-			if i := slices.IndexFunc(w.fields, func(f field) bool { return r.carried(f) == typed }); i >= 0 {
-				value := w.fields[i].text
-				if !strings.EqualFold(value, typed) || !w.fields[i].short() {
-					value = r.essence(typed, w)
-				}
-				if !slices.Contains(values, value) {
-					values = append(values, value)
-				}
-			}
-		}
-	}
-	return values
-}
-
-// requestKeys say which record a write was about, what it did, and with which values.
-func (r *run) requestKeys(w *write) []string {
-	const mostUntyped = 5
-	keys := []string{fmt.Sprintf(`match = "%s %s"`, w.Request.Method, r.pattern(w.Exchange, true))}
-	siblings := slices.DeleteFunc(slices.Clone(r.writes), func(other *write) bool { return other == w || !sameRoute(w, other) })
-	mark := distinguishing(w, siblings)
-	typed, untyped := r.carries(w), 0
-	for _, f := range w.fields {
-		value, c := r.carried(f), r.generated(f.text, w.Sent)
-		usedOnce := changingName.MatchString(f.name) || oneUseName.MatchString(f.name)
-		lastingRandomID := isRandom(f.text) && !usedOnce
-		namesRecord := f.names() && (!f.volatile() || lastingRandomID)
-		tellsSiblingsApart := len(siblings) > 0 && mark != nil && f.key == mark.key
-		namesOperation := !f.volatile() && f.commands() && !f.inQuery()
-		inBodyToo := f.inQuery() && w.field("form"+strings.TrimPrefix(f.key, "query")) != nil
-		// If a write carries typed text, its other fields count as choices only when they are words. A number
-		// there is as likely to be the form's own bookkeeping.
-		isWord := !f.inQuery() && word.MatchString(strings.ToLower(f.text))
-		chosen := !f.volatile() && (!typed || isWord)
-		mayBeID := f.names() || value == "" && len(f.text) > 3
-		switch {
-		case evidence.HasTag(f.text) && value == "", inBodyToo:
-		case c != nil && mayBeID:
-			if c.reference() != "" {
-				keys = append(keys, f.must(`"`+c.reference()+`"`))
-			}
-		case value != "" && f.short() && strings.EqualFold(strings.TrimSpace(f.text), value):
-			keys = append(keys, f.must(f.literal()))
-		case value != "":
-			keys = append(keys, f.must("{ contains = "+policy.Quote(r.essence(value, w))+" }"))
-		case f.text == "" || !f.short() || r.madeUp(f.text, w.Sent):
-		case namesRecord, tellsSiblingsApart, namesOperation:
-			keys = append(keys, f.must(f.literal()))
-		case chosen && untyped < mostUntyped:
-			keys, untyped = append(keys, f.must(f.literal())), untyped+1
-		}
-	}
-	return distinctKeys(keys)
-}
-
-func (r *run) requestCheck(w *write, keys []string) string {
-	comment := "# The write that carried the task.\n"
-	if action := r.history.At(w.Action); action != nil && action.Action.Kind == evidence.ActionClick {
-		comment = "# Sent when the agent " + action.Action.Describe() + ".\n"
-	}
-	keys = append(keys, fmt.Sprint("status = ", w.Status()))
-	if documents, err := webtext.ParseJSON(r.text(w.ResponseBody())); err == nil && w.field("json.query") != nil {
-		if answer, _ := documents[0].(map[string]any); answer["errors"] == nil && answer["data"] != nil {
-			keys = append(keys, `response.json."$.errors[*]" = { count = 0 }`)
-		}
-	}
-	if r.matchCount(keys) == 1 && !r.autosaved(w) {
-		keys = append(keys, "count = 1")
-	}
-	return comment + "[request." + w.name + "]\n" + strings.Join(keys, "\n") + "\n"
-}
-
-// matchCount asks the judge how many of the run's requests fit some keys. An application that saves as
-// one types sends a number that will differ next time.
-func (r *run) matchCount(keys []string) int {
-	vars := map[string]string{}
-	var origins []string
-	for i, origin := range r.origins {
-		vars[originName(i)], origins = origin, append(origins, policy.Quote(origin))
-	}
-	for _, c := range r.captures {
-		vars[c.name] = c.value
-	}
-	text := fmt.Appendf(nil, "origin = [%s]\n[request.x]\n%s", strings.Join(origins, ", "), strings.Join(keys, "\n"))
-	p, err := policy.Parse("", text, policy.Options{Vars: vars})
-	if err != nil {
-		return 0
-	}
-	return len(policy.Judge(p, r.history, r.bodies).Checks[0].Evidence)
-}
-
-func (r *run) readOnlyChecks() string {
-	for _, record := range slices.Backward(r.history.Of(evidence.KindState)) {
-		u := webtext.ParseURL(record.State.URL)
-		if slices.Contains(r.origins, u.Origin) && !evidence.HasTag(u.Path+record.State.Title) {
-			const comment = "# The run changed nothing, so it is judged by where it ended. Add the text that it was to find.\n"
-			return comment + fmt.Sprintf("[page.end]\npath = %s\ntitle = %s\n",
-				policy.Quote(webtext.Unescape(u.Path)), policy.Quote(record.State.Title)) + r.lookup(u)
-		}
-	}
-	for _, x := range slices.Backward(r.history.Exchanges) {
-		isPageOrData := x.Type() == "document" || isData(x)
-		if r.reached(x) && isSuccessfulGet(x) && isPageOrData {
-			const comment = "# The run changed nothing, so it is judged by what it last asked for.\n"
-			return comment + "[request.read]\n" + strings.Join(r.getKeys(x), "\n") + "\n"
-		}
-	}
-	return ""
-}
-
-func isSuccessfulGet(x *evidence.Exchange) bool {
-	return x.Request.Method == http.MethodGet && x.Status() == http.StatusOK
-}
-
-// lookup pins the query of the last page, which its path does not show.
-func (r *run) lookup(page webtext.URL) string {
-	for _, x := range r.history.Exchanges {
-		loadedPage := x.URL == page && r.reached(x) && x.Status() == http.StatusOK
-		if keys := r.getKeys(x); loadedPage && len(keys) > 1 {
-			return "\n[request.read]\n" + strings.Join(keys, "\n") + "\n"
-		}
-	}
-	return ""
-}
-
-func (r *run) getKeys(x *evidence.Exchange) []string {
-	keys := []string{fmt.Sprintf(`match = "%s %s"`, x.Request.Method, r.pattern(x, false))}
-	for _, f := range r.fieldsOf(x) {
-		if f.inQuery() && f.pinnable() {
-			keys = append(keys, f.key+" = "+f.literal())
-		}
-	}
-	return keys
-}
-
-var digits = regexp.MustCompile(`\d+`)
-
-func (r *run) downloadChecks() string {
-	for _, record := range slices.Backward(r.history.Of(evidence.KindDownload)) {
-		if d := record.Download; d.State == evidence.DownloadCompleted && !evidence.HasTag(d.Name) {
-			name := policy.Quote(d.Name)
-			if digits.MatchString(d.Name) { // it may be a date
-				pattern := digits.ReplaceAllLiteralString(regexp.QuoteMeta(d.Name), `\d+`)
-				name = "{ matches = " + policy.Quote("^"+pattern+"$") + " }"
-			}
-			return "[download.file]\nname = " + name + "\n"
-		}
-	}
-	return ""
+	errors := table{name: "errors", lines: []string{list("ignore", p.ignored)}}
+	errors.comment = "Nothing goes wrong, but for requests that the server refuses and what the good run showed too."
+	return out.String() + "\n" + errors.String()
 }

@@ -1,69 +1,89 @@
 package draft_test
 
 import (
+	"encoding/json"
+	"net/url"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"onlooker/cmd/onlooker/internal/draft"
 	"onlooker/internal/testkit/scripted"
 	"onlooker/policy"
 )
 
-func drafted(t *testing.T, app func(play)) string {
-	t.Helper()
-	text, err := draft.Policy(perform(t, app, "", 1, "").History())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return text
-}
+const ofAWrite = "dropped server-error "
 
 func TestADraftVerifiesARepeatAndNoFalseRun(t *testing.T) {
 	t.Parallel()
-	const ofAWrite = "dropped repeated server-error "
-	for _, c := range []struct {
-		name   string
-		app    func(play)
-		faults string
-		says   string
-	}{
-		{"a form with a token and a redirect", formApp, ofAWrite + "stale wrong-value", "[request.create]"},
-		{"a form whose value only a flash message shows", flashApp, ofAWrite, "No GET showed what was written"},
-		{"a JSON API that generates ids", jsonApp, ofAWrite + "stale wrong-value wrong-record", `json."$.tags[?@=='home']"`},
-		{"an edit amid polling", editApp, ofAWrite + "stale wrong-record", "\"/api/orders\"\njson.\"$[?@.id==17].status\" = \"Ready\"\n\n"},
-		{"GraphQL", graphQLApp, ofAWrite + "refused wrong-value", `accept = ["no-readback"]`},
-		{"a deletion from a JSON list", deletingApp, ofAWrite + "stale wrong-record", "[request.delete]"},
-		{"a deletion by a form", deletingFormApp, ofAWrite + "stale wrong-record", "[request.delete]"},
-		{"saving as one types", autosavingApp, "dropped server-error stale wrong-record", `allow = ["PUT /api/docs/5"]`},
-		{"an editor whose typing is not recorded", editorApp, ofAWrite + "stale", `body = "Water the ferns"`},
-		{"a task that only reads", readingApp, "wrong-record", "[page.end]"},
+	for _, s := range []story{
+		{"a form behind a sign-in", adminApp, "mistyped-password",
+			ofAWrite + "repeated wrong-record wrong-value extra-field extra-record other-user", `# accept = ["no-readback"]`},
+		{"a new record", paymentApp, "", ofAWrite + "repeated stale wrong-record wrong-value extra-field", "/api/payments/${new_id}"},
+		{"a search and an edit", ordersApp, "no-search other-search",
+			ofAWrite + "repeated stale wrong-value extra-record not-ok", `other_fields = ["json.tabs"]`},
+		{"a request that is sent twice", cartApp, "", ofAWrite + "repeated", "count = 2"},
+		{"an operation in a header", actionApp, "", "other-operation", "header.next-action"},
+		{"operations on one route", rpcApp, "", "dropped other-operation wrong-record extra-record", `json."$.params.op" = "list"`},
+		{"GraphQL", graphQLApp, "", ofAWrite + "repeated other-operation not-ok", "reads = ["},
+		{"a deletion", deletingApp, "", ofAWrite + "stale wrong-record", "{ count = 0 }"},
+		{"saving as one types", autosavingApp, "", "stale wrong-record wiped", "last = true"},
+		{"a link that acts", linkApp, "", ofAWrite + "stale wrong-record extra-record", "GET /orders/*/ok"},
+		{"a drag", boardApp, "", ofAWrite + "wrong-value", "dragged"},
+		{"a socket", socketApp, "", "wrong-record other-operation", "[message.send]"},
+		{"a password that confirms the task", accountApp, "", ofAWrite, "count = 1"},
+		{"a task that only reads", readingApp, "", "wrong-record", "[page.end]"},
 	} {
-		t.Run(c.name, func(t *testing.T) {
+		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			text := drafted(t, c.app)
-			if !strings.Contains(text, c.says) || strings.Contains(text, "REDACTED") {
-				t.Errorf("want %s and no secret's tag", c.says)
+			text, err := draft.Policy(recording(perform(t, s.app, "", false, 1, "")))
+			if err != nil {
+				t.Fatal(err)
 			}
-			for round := 1; round <= 3; round++ {
-				if result := perform(t, c.app, text, round, "").Judge(); result.Verdict != policy.Verified {
-					t.Errorf("round %d is %s: %s", round, result.Verdict, result.Reason)
-				}
+			if strings.Contains(text, "\naccept") {
+				t.Error("the draft accepts a weakness")
 			}
-			for _, fault := range append(strings.Fields(c.faults), "stray", "exception") {
-				if perform(t, c.app, text, 2, fault).Judge().Verdict == policy.Verified {
-					t.Errorf("a run with the fault %q is verified", fault)
-				}
-			}
-			if t.Failed() {
-				t.Log(text)
-			}
+			s.check(t, text)
 		})
 	}
 }
 
 func TestNothingIsDraftedFromAnEmptyRecording(t *testing.T) {
 	t.Parallel()
-	if text, err := draft.Policy(scripted.Start(t, "").History()); err == nil || !strings.Contains(err.Error(), "no request") {
+	if text, err := draft.Policy(recording(scripted.Start(t, ""))); err == nil || !strings.Contains(err.Error(), "no request") {
 		t.Errorf("got %q, %v", text, err)
 	}
+}
+
+// Whatever a name or a value holds, the draft is valid, fits its own run, and does not fit another value.
+func TestADraftPinsOddText(t *testing.T) {
+	t.Parallel()
+	pieces := []string{"a", "7", "Zoë", "$", "${x}", "{", `"`, "'", `\`, "*", "%", "?", "#", ".", "/", " ", "\n", "\u202e", "\x7f", "[0]", "length"}
+	odd := rapid.Custom(func(t *rapid.T) string {
+		return strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 4).Draw(t, "pieces"), "")
+	})
+	rapid.Check(t, func(rt *rapid.T) {
+		name, segment, isForm := odd.Draw(rt, "name"), odd.Draw(rt, "segment"), rapid.Bool().Draw(rt, "is a form")
+		value := strings.Repeat(odd.Draw(rt, "value"), rapid.SampledFrom([]int{1, 1, 600}).Draw(rt, "length"))
+		app := func(p *play) {
+			sent := value + p.unless("wrong-value", "", "z")
+			body, _ := json.Marshal(map[string]any{name: sent, "in": map[string]any{name: []any{sent, nil}}})
+			if isForm {
+				body = []byte(url.Values{name: {sent}}.Encode())
+			}
+			p.open("")
+			p.enter(value)
+			p.click(name)
+			p.write("POST /x/y"+url.PathEscape(segment), string(body), redirect("/z"+url.PathEscape(segment)), nil)
+		}
+		text, err := draft.Policy(recording(perform(t, app, "", false, 1, "")))
+		if err != nil {
+			rt.Fatal(err)
+		}
+		same, other := perform(t, app, text, false, 1, "").Judge(), perform(t, app, text, false, 1, "wrong-value").Judge()
+		if same.FirstUnmet() != nil || other.Verdict != policy.Failed {
+			rt.Fatalf("%s\nthe same run: %s\nanother value: %s", text, same.Reason, other.Reason)
+		}
+	})
 }

@@ -10,71 +10,145 @@ import (
 
 	"onlooker/internal/evidence"
 	"onlooker/internal/webtext"
-	"onlooker/policy"
 )
 
-// field is one value of a request or of a JSON answer.
+// field is one value of a request, a message or an answer.
 type field struct {
-	key      string // as a policy writes it: form."do[save]"
-	name     string // its last word
-	text     string
-	isString bool
-	// operation marks a GraphQL document, whose text is then just the name of its mutation.
-	operation bool
-	path      string // in its JSON document, if it is in one
-	// parent is the JSON object that holds it, at the path parentPath.
-	parent     map[string]any
-	parentPath string
+	// source is query, form, json, header or body.
+	source string
+	// name is how a policy finds it there: a name, or a JSON path. member is the top-level name that it is under.
+	name, member string
+	// leaf is its own name, such as city in $.address.city.
+	leaf string
+	// value is a JSON value. That of a repeated field is the list of its texts.
+	value  any
+	inList bool
+	// input is what the agent entered, if the field carries that.
+	input *input
+}
+
+// id is the field's name as other_fields lists it.
+func (f field) id() string { return strings.TrimSuffix(f.source+"."+f.name, ".") }
+
+// key is the field's name as a key of a check.
+func (f field) key() string {
+	if f.source == "body" {
+		return f.source
+	}
+	return f.source + "." + tomlKey(f.name)
+}
+
+func (f field) text() string { return textOf(f.value) }
+
+// textOf is a string as it is, and any other value as JSON.
+func textOf(value any) string {
+	if text, isText := value.(string); isText {
+		return text
+	}
+	encoded, _ := json.Marshal(value)
+	return string(encoded)
 }
 
 var (
-	bareKey  = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
-	plainKey = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
-	mutation       = regexp.MustCompile(`^\s*mutation\b[^{]*\{\s*(?:\w+\s*:\s*)?(\w+)`)
-	inlineArgument = regexp.MustCompile(`"|:\s*\d`)
+	plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	wordLike  = regexp.MustCompile(`^[A-Za-z_][\w.:/-]{0,63}$`)
+	idName    = regexp.MustCompile(`(?i:^(_?id|pk|key|slug|sku|uuid|number|no)$|[\W_](id|uuid)s?\]?$)|[a-z]I[dD]s?$`)
 )
 
-func tomlKey(source, name string) string {
-	if bareKey.MatchString(name) {
-		return source + "." + name
-	}
-	return source + "." + policy.Quote(name)
+// isWord reports whether the value could name an operation or a state, as "notes.delete" and true do.
+func (f field) isWord() bool {
+	_, isFlag := f.value.(bool)
+	text, _ := f.value.(string)
+	return isFlag || wordLike.MatchString(text) && !evidence.HasTag(text)
 }
 
-func (r *run) fieldsOf(x *evidence.Exchange) []field {
-	var fields []field
-	add := func(source string, pairs []webtext.Pair) {
-		count := map[string]int{}
-		for _, p := range pairs {
-			count[p.Name]++
+// isNamedAsID only ever makes a policy more general or more exact. No value is left unchecked because of it.
+func (f field) isNamedAsID() bool { return idName.MatchString(f.leaf) }
+
+// pairFields leaves out the names that differ every time, as other_fields does.
+func pairFields(source string, pairs []webtext.Pair) (fields []field) {
+	for _, same := range groupBy(pairs, func(p webtext.Pair) string { return p.Name }) {
+		name := same[0].Name
+		if evidence.HasTag(name) || defeatsCaches(same[0]) {
+			continue
 		}
-		for _, p := range pairs {
-			if count[p.Name] == 1 && !evidence.HasTag(p.Name) && !timestamp.MatchString(p.Name) {
-				text := strings.ReplaceAll(p.Value, "\r\n", "\n")
-				fields = append(fields, field{key: tomlKey(source, p.Name), name: p.Name, text: text, isString: true})
+		var values []any
+		for _, p := range same {
+			if source == "form" { // browsers send each line break as CRLF, and the judge reads it as \n
+				p.Value = strings.ReplaceAll(p.Value, "\r\n", "\n")
 			}
+			values = append(values, p.Value)
 		}
-	}
-	if data, missing := x.RequestBody().Load(r.bodies); missing == "" {
-		if documents, err := webtext.ParseJSON(r.text(x.RequestBody())); err == nil {
-			fields = leaves(documents[0])
-			for i, f := range fields {
-				m := mutation.FindStringSubmatch(f.text)
-				if f.key == "json.query" && m != nil && !inlineArgument.MatchString(f.text) {
-					fields[i].text, fields[i].operation = m[1], true
-				}
-			}
-		} else if pairs, err := webtext.ParseForm(data, x.RequestBody().Type, x.Charset); err == nil {
-			add("form", pairs)
+		f := field{source: source, name: name, member: name, leaf: name, value: values}
+		if len(values) == 1 {
+			f.value = values[0]
 		}
+		fields = append(fields, f)
 	}
-	add("query", webtext.ParseQuery(x.URL.Query, x.Charset))
 	return fields
 }
 
+var bareTime = regexp.MustCompile(`^[\d.]{10,}$`)
+
+func defeatsCaches(p webtext.Pair) bool { return p.Value == "" && bareTime.MatchString(p.Name) }
+
+// jsonFields takes a document apart. A list of plain values stays one field.
+func jsonFields(document any) (fields []field) {
+	var walk func(f field, path string)
+	walk = func(f field, path string) {
+		object, _ := f.value.(map[string]any)
+		items, _ := f.value.([]any)
+		isTop := path == "$"
+		switch {
+		case len(object) > 0:
+			for _, name := range slices.Sorted(maps.Keys(object)) {
+				inner := f
+				inner.name, inner.leaf, inner.value = path+pathStep(name), name, object[name]
+				if isTop {
+					inner.name, inner.member = memberName(name), memberName(name)
+				}
+				walk(inner, path+pathStep(name))
+			}
+		case len(items) > 0 && (isTop || !arePlain(items)):
+			for i, item := range items {
+				inner := f
+				inner.name, inner.value, inner.inList = fmt.Sprintf("%s[%d]", path, i), item, true
+				if isTop {
+					inner.member = inner.name
+				}
+				walk(inner, inner.name)
+			}
+		case !isTop || object == nil:
+			fields = append(fields, f)
+		}
+	}
+	walk(field{source: "json", name: "$", member: "$", value: document}, "$")
+	return fields
+}
+
+// arePlain reports whether TOML can hold a list just as it is.
+func arePlain(items []any) bool {
+	return !slices.ContainsFunc(items, func(item any) bool {
+		switch v := item.(type) {
+		case string:
+			return evidence.HasTag(v) || looksRandom(v)
+		case json.Number:
+			return !fitsTOML(v)
+		}
+		return true
+	})
+}
+
+// memberName is how a policy names a top-level member: by its name, unless that could be taken for a path.
+func memberName(name string) string {
+	if name == "" || strings.HasPrefix(name, "$") {
+		return "$" + pathStep(name)
+	}
+	return name
+}
+
 func pathStep(name string) string {
-	if plainKey.MatchString(name) {
+	if plainName.MatchString(name) {
 		return "." + name
 	}
 	return "[" + pathLiteral(name) + "]"
@@ -85,141 +159,11 @@ func pathLiteral(text string) string {
 	return "'" + strings.NewReplacer(`\\`, `\\`, `\"`, `"`, `'`, `\'`).Replace(string(encoded[1:len(encoded)-1])) + "'"
 }
 
-// leaves lists the texts, numbers and booleans of a JSON value.
-func leaves(document any) []field {
-	const most = 20000
-	var fields []field
-	var walk func(value any, path, name string, parent map[string]any, parentPath string)
-	walk = func(value any, path, name string, parent map[string]any, parentPath string) {
-		switch v := value.(type) {
-		case nil:
-		case map[string]any:
-			for _, member := range slices.Sorted(maps.Keys(v)) {
-				walk(v[member], path+pathStep(member), member, v, path)
-			}
-		case []any:
-			for i, item := range v {
-				walk(item, fmt.Sprintf("%s[%d]", path, i), name, nil, "")
-			}
-		default:
-			key := tomlKey("json", path)
-			if parentPath == "$" && !strings.HasPrefix(name, "$") {
-				key = tomlKey("json", name)
-			}
-			if _, isString := v.(string); len(fields) < most && !evidence.HasTag(path) {
-				fields = append(fields, field{
-					key: key, name: name, text: fmt.Sprint(v), isString: isString,
-					path: path, parent: parent, parentPath: parentPath,
-				})
-			}
-		}
+// parseJSON returns nil for what is not JSON.
+func parseJSON(text []byte) any {
+	documents, err := webtext.ParseJSON(text)
+	if err != nil {
+		return nil
 	}
-	walk(document, "$", "", nil, "")
-	return fields
-}
-
-var (
-	timestamp    = regexp.MustCompile(`^(1\d{9}(\d{3})?(\.\d+)?|20\d{12}(\d{3})?|0\.\d{8,})$|\d{4}-\d\d-\d\d[T ]\d\d:\d\d`)
-	changingName = regexp.MustCompile(`(?i)(^|[\W_])(at|ts|time|timestamp|date|rev|revision|version|etag|nonce|modified|` +
-		`created|updated|rand|r|t|_|seq|sequence|counter|cursor|since|elapsed|duration|ms|hash|checksum|signature)$` +
-		`|(?-i:[a-z](At|Time|Version|Ms))$|^_$|csrf|xsrf|token|idempoten|viewstate` +
-		`|^(old|prev|previous|original)([\W_]|(?-i:[A-Z]))`)
-	oneUseName = regexp.MustCompile(
-		`(?i)session|request|client|form|build|trace|^tab[\W_]?id|device|mutation|correlation|submission|transaction`)
-	uuid        = regexp.MustCompile(`(?i)^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
-	tokenLike   = regexp.MustCompile(`^[\w+/=.-]{16,}$`)
-	mixed       = regexp.MustCompile(`\d[A-Za-z]|[A-Za-z]\d`)
-	idName      = regexp.MustCompile(`(?i:^(id|pk|key|slug|sku|uuid|number|no)$|[\W_](id|uuid)\]?$)|[a-z]I[dD]$`)
-	commandName = regexp.MustCompile(
-		`(?i)^(do|action|op|operation(name)?|call|cmd|command|_?method|intent|commit|submit|mode)(\W|$)`)
-)
-
-func isRandom(text string) bool {
-	const switches = 3
-	return uuid.MatchString(text) || tokenLike.MatchString(text) && len(mixed.FindAllStringIndex(text, switches)) == switches
-}
-
-var scrambled = regexp.MustCompile(`^[\w-]{6,}$`)
-
-// madeUp reports whether a value looks drawn at random and had not come from the server, so the page made it.
-func (r *run) madeUp(text string, at uint64) bool {
-	const switches = 2
-	isScrambled := scrambled.MatchString(text) && len(mixed.FindAllStringIndex(text, switches)) == switches
-	random := isRandom(text) || timestamp.MatchString(text) || isScrambled
-	for _, w := range r.writes {
-		if random && w.mentions(text) {
-			at = min(at, w.Sent)
-		}
-	}
-	return random && !slices.Contains(r.typed, text) && !r.knownBefore(text, at)
-}
-
-// volatile means that it will be different next time: a token, a time or a revision.
-func (f field) volatile() bool {
-	changingValue := evidence.HasTag(f.text) || timestamp.MatchString(f.text) || isRandom(f.text)
-	return changingValue || changingName.MatchString(f.name)
-}
-
-// pinnable reports whether a policy can expect the very same value next time.
-func (f field) pinnable() bool { return f.text != "" && f.short() && !f.volatile() }
-
-// isContent reports whether the field is text in a body that is neither an id nor a command.
-func (f field) isContent() bool {
-	steersRequest := f.names() || f.commands() || f.inQuery()
-	return f.isString && !steersRequest
-}
-
-func (f field) isGraphQLQuery() bool {
-	return f.key == "json.query" && graphQLQuery.MatchString(f.text)
-}
-
-func (f field) short() bool    { return len(f.text) <= 80 && !strings.Contains(f.text, "\n") }
-func (f field) inQuery() bool  { return strings.HasPrefix(f.key, "query.") }
-func (f field) names() bool    { return idName.MatchString(f.name) }
-func (f field) commands() bool { return f.operation || commandName.MatchString(f.name) }
-
-var anyIndex = regexp.MustCompile(`\[\d+\]`)
-
-// must writes the line by which a field has to satisfy a matcher, wherever in a list it stands.
-func (f field) must(matcher string) string {
-	indexes := anyIndex.FindAllStringIndex(f.path, -1)
-	switch {
-	case indexes == nil:
-		return f.key + " = " + matcher
-	case matcher != f.literal() || strings.HasPrefix(matcher, "{"):
-		return anyIndex.ReplaceAllString(f.key, "[*]") + " = { any = " + matcher + " }"
-	}
-	// A filter gives each item a key of its own, and a table can have a key only once.
-	last, value := indexes[len(indexes)-1], f.text
-	if f.isString {
-		value = pathLiteral(value)
-	}
-	path := anyIndex.ReplaceAllString(f.path[:last[0]], "[*]") + "[?@" + f.path[last[1]:] + "==" + value + "]"
-	return tomlKey("json", path) + " = { exists = true }"
-}
-
-// distinctKeys keeps the first line for each key.
-func distinctKeys(lines []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(lines, func(line string) bool {
-		key := lineKey.FindString(line)
-		repeated := seen[key]
-		seen[key] = true
-		return repeated
-	})
-}
-
-var lineKey = regexp.MustCompile(`^([^" ]|"(\\.|[^"\\])*")*`)
-
-// literal writes the value in TOML, with its type.
-func (f field) literal() string {
-	switch {
-	case f.operation:
-		return "{ contains = " + policy.Quote(f.text) + " }"
-	case f.isString:
-		return policy.Quote(f.text)
-	case len(f.text) > 15, strings.ContainsAny(f.text, "eE") && f.text != "true" && f.text != "false":
-		return "{ number = " + policy.Quote(f.text) + " }" // more than TOML's numbers hold
-	}
-	return f.text
+	return documents[0]
 }

@@ -2,173 +2,279 @@ package draft
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
+	"onlooker/internal/webtext"
 )
 
-var (
-	graphQLQuery = regexp.MustCompile(`^\s*(query\b|\{)`)
-	signInPath   = regexp.MustCompile(`(?i)(log|sign)[-_]?(in|on|out)\b|/(sessions?|auth\w*|oauth2?|tokens?)(/|$)`)
-	passwordName = regexp.MustCompile(`(?i)pass(word|wd)?\W*$|^(p|pw|pwd)$`)
-	telemetry    = regexp.MustCompile(
-		`(?i)\b(telemetry|analytics|beacon|metrics|track(ing)?|heartbeat|ping|presence|rum|poll(ing)?|keep-?alive)\b`)
-	// chatter matches paths to which applications report by themselves. Unlike telemetry, these words
-	// can also name an application's real records.
-	chatter = regexp.MustCompile(`(?i)/(events?|logs?|stats|collect|seen|(page-?)?views?|visits?|activity|refresh|sync)/?$`)
+// role is what a call was for.
+type role int
+
+const (
+	// unneeded is a write that the server refused, or a GET that is not shown to act.
+	unneeded role = iota
+	// task is a call that a correct run must make.
+	task
+	// own is what the page sends by itself.
+	own
+	signIn
+	// query is a GraphQL query, which only reads.
+	query
+	// lookup is a search that is sent as a write.
+	lookup
+	// scratch is a write to a record that is gone again by the end, such as an editor's draft.
+	scratch
 )
 
-// setAside marks the writes that sign in or only read, and returns those that could be the task's.
-func (r *run) setAside() (candidates []*write) {
-	for _, w := range r.writes {
-		has := func(test func(field) bool) bool { return slices.ContainsFunc(w.fields, test) }
-		signedIn := slices.ContainsFunc(r.writes, func(other *write) bool { return other.role == signIn && other.accepted() })
-		begun := signedIn || slices.ContainsFunc(candidates, r.carries)
-		sendsPassword := has(func(f field) bool { return evidence.IsTag(f.text) && passwordName.MatchString(f.name) })
-		switch {
-		case has(field.isGraphQLQuery):
-			w.role = query
-		case signInPath.MatchString(w.URL.Path), !begun && sendsPassword:
-			w.role = signIn
-			// Forget that the user's name was typed. Later writes may carry it without being the task's.
-			r.typed = slices.DeleteFunc(r.typed, func(value string) bool {
-				return has(func(f field) bool { return f.text == value })
-			})
-		case w.accepted() && w.Type() != "ping" && !telemetry.MatchString(w.URL.Path):
-			candidates = append(candidates, w)
-		}
-	}
-	return candidates
-}
-
+// assignRoles takes each write for the task's, unless something shows that it is not.
 func (r *run) assignRoles() {
-	candidates := r.setAside()
-	// Previews, drafts and reports carry what was typed too. Of the likeliest writes, the last is the one that counted.
-	likelihood := func(w *write) int {
-		return 4*btoi(!chatter.MatchString(w.URL.Path)) + btoi(r.followsClick(w))*(1+btoi(isOneOff(w, r.writes)))
-	}
-	for _, value := range r.typed {
-		var best *write
-		for _, w := range candidates {
-			carriesValue := slices.ContainsFunc(w.fields, func(f field) bool { return r.carried(f) == value })
-			if carriesValue && (best == nil || likelihood(w) >= likelihood(best)) {
-				best = w
-			}
-		}
-		if best != nil {
-			best.role = task
+	for _, c := range r.calls {
+		if c.role != signIn {
+			c.role = r.firstRole(c)
 		}
 	}
-	for _, w := range candidates {
-		deliberate := r.followsClick(w) && isOneOff(w, r.writes) && !chatter.MatchString(w.URL.Path)
-		isTaskOfSameClick := func(other *write) bool { return other.role == task && other.Action == w.Action }
-		if deliberate && !r.carries(w) && !slices.ContainsFunc(candidates, isTaskOfSameClick) {
-			w.role = task
-		}
+	var setAside []*call
+	for _, kind := range groupBy(r.callsIn(task), r.kindsOf(r.callsIn(task))) {
+		setAside = append(setAside, r.setOwnAside(kind)...)
 	}
-	if len(r.tasks()) > 0 {
+	r.findLookups()
+	r.findScratch()
+	if r.hasTask() {
 		return
 	}
-	// With nothing else to go by, it is the last write that happened once, or else that a click caused.
-	for _, test := range []func(*write) bool{func(w *write) bool { return isOneOff(w, r.writes) }, r.followsClick} {
-		for _, w := range slices.Backward(candidates) {
-			if test(w) && (w.Action == 0 || !r.followsNavigation(w)) {
-				w.role = task
-				return
+	// What differs from the page's own writes is all that is left to be the task.
+	for _, c := range setAside {
+		c.role = task
+	}
+	// Failing that, the write that had the password is. Deleting an account, say, asks for one too.
+	if signIns := r.callsIn(signIn); len(signIns) > 0 && !r.hasTask() {
+		last(signIns).role = task
+	}
+}
+
+func (r *run) hasTask() bool {
+	return r.taskBegan() != evidence.Forever
+}
+
+func (r *run) firstRole(c *call) role {
+	switch {
+	case isQuery(c):
+		return query
+	case c.Status()/100 == 4, protocol.AsksForFullQuery(c.reply):
+		return unneeded
+	case c.method() == http.MethodGet && !c.changedState && !isLinkThatActs(c):
+		return unneeded
+	}
+	return task
+}
+
+func isQuery(c *call) bool {
+	g := protocol.ParseGraphQL(c.sent)
+	return g != nil && !g.Mutates && !g.Unclear
+}
+
+// taskBegan is the record of the task's first call or message.
+func (r *run) taskBegan() uint64 {
+	began := uint64(evidence.Forever)
+	if tasks := r.callsIn(task); len(tasks) > 0 {
+		began = tasks[0].Sent
+	}
+	if messages := r.taskMessages(); len(messages) > 0 {
+		began = min(began, messages[0].N)
+	}
+	return began
+}
+
+// isLinkThatActs recognises a link that was answered by sending the browser elsewhere. It leaves out a page that
+// has only moved or lies behind a sign-in, and signing out.
+func isLinkThatActs(c *call) bool {
+	if c.Status() != http.StatusFound && c.Status() != http.StatusSeeOther {
+		return false
+	}
+	leadsOnToItself := strings.Contains(webtext.Unescape(c.location()), strings.TrimSuffix(webtext.Unescape(c.URL.Target()), "/"))
+	signsOut := slices.ContainsFunc(c.Response.Header.SetCookies(), func(cookie webtext.Pair) bool {
+		return strings.Trim(cookie.Value, `"`) == "" || cookie.Value == "deleted"
+	})
+	return !leadsOnToItself && !signsOut
+}
+
+func (c *call) location() string {
+	if c.Response == nil {
+		return ""
+	}
+	return c.Response.Header.Get("Location")
+}
+
+// kindsOf returns what tells one operation from another among some calls: the address, the names of the fields,
+// and each word in them that was not entered. A PUT replaces what is at its address, so what lies deeper
+// in its body does not count.
+func (r *run) kindsOf(calls []*call) func(*call) string {
+	takesInput := map[string]bool{}
+	for _, c := range calls {
+		for _, f := range c.fields {
+			takesInput[c.placeOf(f)] = takesInput[c.placeOf(f)] || f.input != nil
+		}
+	}
+	return func(c *call) string {
+		parts := []string{c.route()}
+		for _, f := range c.fields {
+			isDocument := f.id() == "json.query" || f.source == "header"
+			switch {
+			case isDeepInPut(c, f):
+				parts = append(parts, f.member)
+			case takesInput[c.placeOf(f)], r.varies(c, f), !f.isWord() && !isDocument:
+				parts = append(parts, f.id())
+			default:
+				parts = append(parts, f.id()+"="+f.text())
+			}
+		}
+		return strings.Join(slices.Compact(parts), "\n")
+	}
+}
+
+func isDeepInPut(c *call, f field) bool { return c.method() == http.MethodPut && f.name != f.member }
+
+// setOwnAside finds the calls of one kind that the page sent by itself. It returns those among them that did
+// follow an input, and differ from the rest.
+func (r *run) setOwnAside(kind []*call) (doubtful []*call) {
+	if slices.ContainsFunc(kind, (*call).carriesInput) {
+		return nil
+	}
+	unprompted := r.unprompted(kind)
+	isOneOffThatStored := len(kind) == 1 && kind[0].changedState
+	if len(unprompted) == 0 || isOneOffThatStored {
+		return nil
+	}
+	for _, c := range unprompted {
+		c.role = own
+	}
+	differing := differingFields(unprompted)
+	storesByItself := slices.ContainsFunc(unprompted, func(c *call) bool { return c.changedState })
+	usual := r.pinnedValues(unprompted[0], differing)
+	for _, c := range kind {
+		isDeliberate := c.isCausedBy(evidence.ActionDrag) || c.changedState && !storesByItself && c.method() != http.MethodPut
+		if c.role == own || isDeliberate || r.pinnedValues(c, differing) != usual {
+			continue
+		}
+		c.role = own
+		if c.method() == http.MethodPut && len(differingFields([]*call{unprompted[0], c})) > 0 {
+			doubtful = append(doubtful, c)
+		}
+	}
+	return doubtful
+}
+
+// unprompted returns the calls of one kind that no input accounts for: a beacon, one that came with no input before
+// it on its page, and one that came again after a pause although the agent had done nothing more.
+func (r *run) unprompted(kind []*call) (calls []*call) {
+	const pause = time.Second
+	if !r.inputs.wereWatched && !r.isPeriodic(kind) {
+		return where(kind, func(c *call) bool { return c.Type() == "ping" })
+	}
+	for i, c := range kind {
+		cameAgain := i > 0 && kind[i-1].cause == c.cause && r.between(kind[i-1].Answered, c.Sent) >= pause
+		isBeacon := c.Type() == "ping" && !c.changedState
+		submitsForm := c.Type() == "document"
+		if !submitsForm && (c.cause == nil || cameAgain || isBeacon) {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+// isPeriodic reports whether some calls came by a timer. Without actions, nothing else shows that the page sent them.
+func (r *run) isPeriodic(kind []*call) bool {
+	const fewest = 3
+	if len(kind) < fewest {
+		return false
+	}
+	var gaps []time.Duration
+	for i := 1; i < len(kind); i++ {
+		gaps = append(gaps, r.between(kind[i-1].Sent, kind[i].Sent))
+	}
+	shortest := slices.Min(gaps)
+	return shortest >= time.Second && slices.Max(gaps)-shortest < shortest/10
+}
+
+// between is the time from one record to another, or 0 if either is missing.
+func (r *run) between(from, to uint64) time.Duration {
+	a, b := r.History.At(from), r.History.At(to)
+	if a == nil || b == nil {
+		return 0
+	}
+	return b.Time.Sub(a.Time)
+}
+
+// differingFields returns the fields that are not the same in all of some calls.
+func differingFields(calls []*call) map[string]bool {
+	differing, seen, first := map[string]bool{}, map[string]int{}, map[string]string{}
+	for _, c := range calls {
+		for _, f := range c.fields {
+			seen[f.id()]++
+			if seen[f.id()] == 1 {
+				first[f.id()] = f.text()
+			} else if first[f.id()] != f.text() {
+				differing[f.id()] = true
 			}
 		}
 	}
-}
-
-// promoteCreators counts a write as the task's if it made the record that the task went on to use.
-func (r *run) promoteCreators() {
-	for _, c := range slices.Backward(r.captures) {
-		mayBeCreator := c.by.role == background && isOneOff(c.by, r.writes) && !oneUseName.MatchString(c.from)
-		usesID := func(w *write) bool { return w.Sent > c.by.Answered && w.mentions(c.value) }
-		if mayBeCreator && slices.ContainsFunc(r.tasks(), usesID) {
-			c.by.role = task
+	for id, count := range seen {
+		if count < len(calls) {
+			differing[id] = true
 		}
 	}
+	return differing
 }
 
-// autosaved reports whether a write overwrote a record with nothing but typing to set it off. How many
-// of those there are depends on timing.
-func (r *run) autosaved(w *write) bool {
-	action := r.history.At(w.Action)
-	overwrites := w.Request.Method == http.MethodPut || w.Request.Method == http.MethodPatch || !isOneOff(w, r.writes)
-	return action != nil && action.Action.Kind == evidence.ActionType && overwrites
-}
-
-func (r *run) followsClick(w *write) bool {
-	const promptly = 3 * time.Second
-	action := r.history.At(w.Action)
-	if action == nil || r.followsNavigation(w) || r.autosaved(w) {
-		return false
+// pinnedValues sums up the values in which a call must agree with others of its kind.
+func (r *run) pinnedValues(c *call, differing map[string]bool) string {
+	var values []string
+	for _, f := range c.fields {
+		if !differing[f.id()] && !r.varies(c, f) && !isDeepInPut(c, f) {
+			values = append(values, f.text())
+		}
 	}
-	if r.history.At(w.Sent).Time.Sub(action.Time) > promptly {
-		return false
+	return strings.Join(values, "\n")
+}
+
+// findLookups marks the searches. A search is answered with a list of records that were there before, one of
+// which the task goes on to use.
+func (r *run) findLookups() {
+	usedAt := map[string]uint64{}
+	for _, c := range r.callsIn(task) {
+		for _, segment := range c.segments() {
+			usedAt[segment] = c.Sent
+		}
+		for _, f := range c.fields {
+			usedAt[f.text()] = c.Sent
+		}
 	}
-	// What a new page sends by itself is not the doing of the click that led to it.
-	return !slices.ContainsFunc(r.history.Of(evidence.KindNavigation), func(n *evidence.Record) bool {
-		loadsPage := n.Navigation.Request != "" && n.Navigation.Frame == ""
-		return loadsPage && n.N > action.N && n.N < w.Sent
-	})
-}
-
-func (r *run) followsNavigation(w *write) bool {
-	action := r.history.At(w.Action)
-	return action != nil && action.Action.Kind == evidence.ActionNavigate
-}
-
-// isOneOff reports whether no other write looks like this one. What an application does by itself, it does again and again.
-func isOneOff(w *write, all []*write) bool {
-	return !slices.ContainsFunc(all, func(other *write) bool {
-		return other != w && sameRoute(w, other) && distinguishing(w, []*write{other}) == nil
-	})
-}
-
-func sameRoute(a, b *write) bool {
-	return a.Request.Method == b.Request.Method && a.URL.Origin == b.URL.Origin && a.URL.Path == b.URL.Path
-}
-
-func (r *run) tasks() []*write {
-	return slices.DeleteFunc(slices.Clone(r.writes), func(w *write) bool { return w.role != task })
-}
-
-// distinguishing returns the field that best tells a write from others, or nil if none does.
-func distinguishing(w *write, others []*write) *field {
-	var best *field
-	score := func(f *field) int {
-		lacking := !slices.ContainsFunc(others, func(other *write) bool { return other.field(f.key) != nil })
-		return 2*btoi(f.commands()) + btoi(lacking)
-	}
-	for i := range w.fields {
-		f := &w.fields[i]
-		shared := slices.ContainsFunc(others, func(other *write) bool {
-			return other.field(f.key) != nil && other.field(f.key).text == f.text
+	for _, c := range r.callsIn(task) {
+		mayOnlyAsk := c.method() == http.MethodPost && c.Status() == http.StatusOK && !c.changedState
+		typed := where(c.fields, func(f field) bool { return f.input != nil })
+		if !mayOnlyAsk || len(typed) == 0 {
+			continue
+		}
+		listed := where(jsonFields(c.reply), func(f field) bool { return f.inList })
+		answers := func(test func(found, typed string) bool) bool {
+			return slices.ContainsFunc(listed, func(f field) bool { return test(f.text(), typed[0].input.text) })
+		}
+		matchesInPart := answers(isProperPart) && !answers(strings.EqualFold)
+		leadsToTask := slices.ContainsFunc(listed, func(f field) bool {
+			wasThere := matchesInPart || !r.hearsay.isNew(f.text(), c.Sent) && len(f.text()) >= shortestDistinctive
+			return f.isNamedAsID() && usedAt[f.text()] > c.Answered && wasThere
 		})
-		usable := !shared && !f.volatile() && f.short()
-		telling := f.commands() || f.names() || score(f) > 0
-		isBetter := best == nil || score(f) > score(best)
-		if usable && telling && isBetter {
-			best = f
+		storesText := answers(strings.EqualFold) && r.hearsay.isNew(typed[0].input.text, c.Sent)
+		if leadsToTask && !storesText {
+			c.role = lookup
 		}
 	}
-	return best
 }
 
-func (w *write) field(key string) *field {
-	if i := slices.IndexFunc(w.fields, func(f field) bool { return f.key == key }); i >= 0 {
-		return &w.fields[i]
-	}
-	return nil
-}
-
-func btoi(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
+func isProperPart(found, typed string) bool {
+	return len(found) > len(typed) && strings.Contains(strings.ToLower(found), strings.ToLower(typed))
 }

@@ -1,210 +1,146 @@
-// Package draft works out, from one good recorded run and with no model, what its task was. From that
-// it drafts a policy, and spoils the recording in the ways that a policy ought to notice.
 package draft
 
 import (
-	"bytes"
 	"errors"
-	"net/http"
 	"slices"
-	"strings"
-	"unicode"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/facts"
 	"onlooker/internal/webtext"
-	"onlooker/policy"
 )
 
-// run is a recording, with its writes sorted into the task's and the rest.
+// Recording is a session's history, with the bodies that it refers to.
+type Recording struct {
+	History *evidence.History
+	Bodies  evidence.Bodies
+}
+
+// run is a recording, with all that has been worked out about it.
 type run struct {
-	history *evidence.History
-	bodies  evidence.Bodies
-	// origins are the application's; the first is its page's.
+	Recording
+	// origins are the application's. The first is that of its last page.
 	origins []string
-	// typed are the values that the agent entered.
-	typed    []string
-	writes   []*write
-	captures []*capture
-	// edited is the policy that lines are being suggested for, or nil for a draft.
-	edited *policy.Policy
-	// earlier remembers where each value was first seen in a response.
-	earlier map[string]uint64
+	// survey is nil for a plain recording.
+	survey *facts.Survey
+	// calls are the writes, and the GETs that may have acted, in the order sent.
+	calls    []*call
+	messages []*message
+	inputs   *inputs
+	hearsay  *hearsay
+	// steps say, for each source of the survey, what changed between its readings and with which calls.
+	steps map[*facts.Source][]step
+	// varied has the fields that differed when the run was repeated, by call.placeOf.
+	varied map[string]bool
+	// sent has the values of the task's writes.
+	sent map[string]bool
+	// entered are those of them that the agent entered.
+	entered []string
+	// began is the record of the task's first call or message.
+	began uint64
+	vars  *variables
+	// inherited has, by value, the variables of the policy that a route is added to. No others are made then.
+	inherited map[string]string
+	names     names
+	forms     map[*call]*form
 }
 
-type role int
-
-const (
-	background role = iota
-	task
-	signIn
-	query // a GraphQL query, which only reads
-)
-
-type write struct {
-	*evidence.Exchange
-	role   role
-	fields []field
-	name   string // of its check, if it is the task's
-}
-
-func (w *write) accepted() bool { return w.Response != nil && w.Status() < http.StatusBadRequest }
-
-// study reads a recording. Without a policy it finds the application's origins by itself.
-func study(history *evidence.History, bodies evidence.Bodies, edited *policy.Policy) (*run, error) {
-	r := &run{history: history, bodies: bodies, edited: edited, earlier: map[string]uint64{}}
-	if edited == nil {
-		r.findOrigins()
-	} else {
-		r.origins = edited.Origins()
-	}
+// study reads a recording, and sorts its writes into the task's and the rest.
+func study(recording Recording) (*run, error) {
+	r := &run{Recording: recording, forms: map[*call]*form{}, varied: map[string]bool{}}
+	r.findOrigins()
 	if len(r.origins) == 0 {
 		const remedy = "have the agent connect to $ONLOOKER_CDP_URL under onlooker run"
 		return nil, errors.New("the recording has no request in it; " + remedy)
 	}
-	for _, x := range history.Exchanges {
-		if r.reached(x) && !evidence.IsSafe(x.Request.Method) {
-			r.writes = append(r.writes, &write{Exchange: x, fields: r.fieldsOf(x)})
-		}
-	}
-	r.findTyped()
+	r.survey = facts.Surveyed(r.History, r.Bodies)
+	r.inputs = findInputs(r.History)
+	r.findCalls()
+	r.findSignIns()
+	r.findCarriedInput()
+	r.findMessages()
+	r.hearsay = r.listen()
+	r.findSteps()
 	r.assignRoles()
-	r.inferTyped()
-	r.findCaptures()
-	r.promoteCreators()
 	return r, nil
-}
-
-func (r *run) reached(x *evidence.Exchange) bool {
-	return x.ToServer() && !x.Inherited && slices.Contains(r.origins, x.URL.Origin)
 }
 
 // findOrigins takes the last page's origin, and any other of the same site that was written to.
 func (r *run) findOrigins() {
-	page := webtext.ParseURL(r.history.LastOrigin())
+	page := webtext.ParseURL(r.History.LastOrigin())
 	if page.Origin == "" {
 		return
 	}
 	r.origins = []string{page.Origin}
-	for _, x := range r.history.Exchanges {
-		isWrite := x.ToServer() && !evidence.IsSafe(x.Request.Method)
-		if isWrite && !slices.Contains(r.origins, x.URL.Origin) && webtext.SameSite(page.Host, x.URL.Host) {
+	for _, x := range r.History.Exchanges {
+		mayWrite := x.ToServer() && (!evidence.IsSafe(x.Request.Method) || x.Type() == "websocket")
+		if mayWrite && !slices.Contains(r.origins, x.URL.Origin) && webtext.SameSite(page.Host, x.URL.Host) {
 			r.origins = append(r.origins, x.URL.Origin)
 		}
 	}
 }
 
+// reached reports whether a request of this session set out for the application.
+func (r *run) reached(x *evidence.Exchange) bool {
+	return x.ToServer() && !x.Inherited && slices.Contains(r.origins, x.URL.Origin)
+}
+
+// isLive tells a watched run from a HAR file, which cannot be read back.
+func (r *run) isLive() bool {
+	return len(r.History.Of(evidence.KindBrowser)) > 0 || r.History.Session.Proxied
+}
+
+// text is a body in UTF-8, or nil if it was not kept.
 func (r *run) text(body *evidence.Body) []byte {
-	data, missing := body.Load(r.bodies)
+	data, missing := body.Load(r.Bodies)
 	if missing != "" {
 		return nil
 	}
 	return webtext.DecodeText(data, body.Type)
 }
 
-// isData tells pages and API answers from the scripts and pictures around them.
-func isData(x *evidence.Exchange) bool {
-	if x.Response == nil || x.ResponseBody() == nil {
-		return false
+// sources are those of the survey. A plain recording has none.
+func (r *run) sources() []*facts.Source {
+	if r.survey == nil {
+		return nil
 	}
-	media := webtext.MediaType(x.ResponseBody().Type)
-	isText := slices.Contains([]string{"text/html", "text/plain", "text/csv"}, media)
-	return isText || strings.HasSuffix(media, "json") || strings.HasSuffix(media, "/xml")
+	return r.survey.Sources
 }
 
-// knownBefore reports whether the server had said a value, or the agent had gone to it, before a record.
-func (r *run) knownBefore(value string, n uint64) bool {
-	if _, searched := r.earlier[value]; !searched {
-		r.earlier[value] = evidence.Forever
-		for _, x := range r.history.Exchanges {
-			if evidence.IsSafe(x.Request.Method) && hasWord([]byte(webtext.Unescape(x.URL.Target())), value) {
-				r.earlier[value] = min(r.earlier[value], x.Sent)
-			} else if isData(x) && x.Answered < r.earlier[value] && hasWord(r.text(x.ResponseBody()), value) {
-				r.earlier[value] = x.Answered
-			}
-		}
-	}
-	return r.earlier[value] < n
+// callsIn returns the calls that have one of some roles.
+func (r *run) callsIn(roles ...role) []*call {
+	return where(r.calls, func(c *call) bool { return slices.Contains(roles, c.role) })
 }
 
-// hasWord finds a value that is not just a part of a longer word or number.
-func hasWord(text []byte, value string) bool {
-	inWord := func(i int) bool {
-		if i < 0 || i >= len(text) {
-			return false
-		}
-		lower := text[i] | 0x20
-		isLetter := 'a' <= lower && lower <= 'z'
-		isDigit := '0' <= text[i] && text[i] <= '9'
-		return isLetter || isDigit
-	}
-	for from := 0; value != ""; from++ {
-		i := bytes.Index(text[from:], []byte(value))
-		if i < 0 {
-			break
-		}
-		from += i
-		escaped := from > 1 && text[from-2] == '\\'
-		if (!inWord(from-1) || escaped) && !inWord(from+len(value)) {
-			return true
+func where[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
 		}
 	}
-	return false
+	return kept
 }
 
-func (r *run) findTyped() {
-	for _, record := range r.history.Of(evidence.KindAction) {
-		if a := record.Action; a.Kind == evidence.ActionType && !evidence.HasTag(a.Value) && strings.TrimSpace(a.Value) != "" {
-			r.typed = append(r.typed, strings.TrimSpace(a.Value))
+// groupBy keeps the order of the items, and that in which the groups first appear.
+func groupBy[T any](items []T, keyOf func(T) string) (groups [][]T) {
+	place := map[string]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		if _, isKnown := place[key]; !isKnown {
+			place[key], groups = len(groups), append(groups, nil)
 		}
+		groups[place[key]] = append(groups[place[key]], item)
 	}
-	if len(r.history.Of(evidence.KindAction)) > 0 {
-		return
-	}
-	for _, w := range r.writes { // a HAR has no actions
-		r.typed = append(r.typed, r.ownWords(w)...)
-	}
+	return groups
 }
 
-// inferTyped makes up for typing that left no action, as in an editor of the page's own making.
-func (r *run) inferTyped() {
-	for _, w := range r.tasks() {
-		if !r.carries(w) {
-			r.typed = append(r.typed, r.ownWords(w)...)
-		}
-	}
-}
+func last[T any](items []T) T { return items[len(items)-1] }
 
-// ownWords are the texts that a write sent before the server had ever said them. Somebody must have entered them.
-func (r *run) ownWords(w *write) (words []string) {
-	for _, f := range w.fields {
-		isProse := f.isContent() && !f.volatile() && strings.ContainsFunc(f.text, unicode.IsLetter)
-		isCode := strings.Contains(f.text, `{"`) || f.isGraphQLQuery()
-		if !isProse || isCode || r.madeUp(f.text, w.Sent) {
-			continue
-		}
-		first := slices.IndexFunc(r.writes, func(other *write) bool { return other == w || other.mentions(f.text) })
-		if !r.knownBefore(f.text, r.writes[first].Sent) {
-			words = append(words, strings.TrimSpace(f.text))
-		}
-	}
-	return words
-}
-
-func (r *run) carries(w *write) bool {
-	return slices.ContainsFunc(w.fields, func(f field) bool { return r.carried(f) != "" })
-}
-
-// carried returns the typed value that a field holds, or "".
-func (r *run) carried(f field) string {
-	const shortest = 4 // anything shorter turns up by chance inside other values
-	if len(f.text) < shortest && f.volatile() {
-		return ""
-	}
-	for _, value := range slices.Backward(r.typed) {
-		holdsValue := len(value) >= shortest && !f.inQuery() && strings.Contains(f.text, value)
-		if holdsValue || strings.EqualFold(strings.TrimSpace(f.text), value) {
-			return value
-		}
-	}
-	return ""
+// distinct keeps the first of each text.
+func distinct(texts []string) []string {
+	seen := map[string]bool{}
+	return where(texts, func(text string) bool {
+		isNew := !seen[text]
+		seen[text] = true
+		return isNew
+	})
 }

@@ -28,8 +28,8 @@ func SurveyTally(s *policy.Survey) string {
 	return strings.Join(parts, ", ")
 }
 
-// changes writes what changed, under the address that shows it.
-func (s Style) changes(r *policy.Result) string {
+// Changes writes what changed, under the address that shows it.
+func (s Style) Changes(r *policy.Result) string {
 	if r.Survey == nil {
 		return ""
 	}

@@ -90,6 +90,9 @@ func Cut(text string, width int) string {
 	return string([]rune(text)[:width-1]) + "…"
 }
 
+// Paragraph is some sentences, made safe for the terminal and wrapped to its width.
+func (s Style) Paragraph(text string) string { return s.wrap(Plain(text), 0) }
+
 // wrap breaks a text at spaces, and indents every line but the first.
 func (s Style) wrap(text string, indent int) string {
 	const narrowest, widest = 30, 110

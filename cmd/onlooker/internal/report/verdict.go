@@ -97,7 +97,7 @@ func (s Style) details(r *policy.Result) string {
 	}
 	section(checks.String())
 	section(notes.String())
-	section(s.changes(r))
+	section(s.Changes(r))
 	return out.String()
 }
 

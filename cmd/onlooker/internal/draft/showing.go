@@ -1,0 +1,233 @@
+package draft
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"onlooker/internal/evidence"
+	"onlooker/internal/facts"
+	"onlooker/internal/webtext"
+)
+
+// readback is one check of what a source shows.
+type readback struct {
+	table
+	source *facts.Source
+	// showsResult means that it holds only because of the task. Any other says that something was left alone.
+	showsResult bool
+}
+
+// showing is all that the reads show of a run.
+type showing struct {
+	readbacks []readback
+	// effects has the calls whose whole effect a readback sees.
+	effects map[*call]*effect
+	// creators are the calls whose new record a readback counts.
+	creators map[*call]bool
+	// leftOut counts the unchanged sources that would have made the policy too long.
+	leftOut int
+	// contents are those of the unchanged tables and forms that have been met.
+	contents []string
+}
+
+func (s *showing) hasResult() bool {
+	return slices.ContainsFunc(s.readbacks, func(rb readback) bool { return rb.showsResult })
+}
+
+// isFirstOfItsKind is false for a table or a form that another page has just the same, such as a menu.
+func (s *showing) isFirstOfItsKind(p *part) bool {
+	if p.Shape != facts.Table && p.Shape != facts.Form {
+		return true
+	}
+	content := textOf(p.source.After.Records(p.Part))
+	isFirst := !slices.Contains(s.contents, content)
+	s.contents = append(s.contents, content)
+	return isFirst
+}
+
+// rigour is how much a policy can say about a source. A source is moved down if the good run does not bear it out,
+// as when a list has further pages that the survey did not read.
+type rigour int
+
+const (
+	// compared says what changed, and that the rest did not.
+	compared rigour = iota
+	// valuesOnly says only that the new values are there.
+	valuesOnly
+	omitted
+)
+
+// mostUnchanged is how many sources are kept only to show that they were left alone.
+const mostUnchanged = 8
+
+// show turns what the survey saw into readbacks.
+func (r *run) show(rigours map[*facts.Source]rigour) *showing {
+	s := &showing{effects: map[*call]*effect{}, creators: map[*call]bool{}}
+	if !r.hasTask() {
+		return s
+	}
+	var unchanged, unproven []*facts.Source
+	if r.survey != nil {
+		for _, source := range r.survey.Sources {
+			switch {
+			case rigours[source] == omitted, r.isPagesOwn(source):
+			case isTransient(source):
+				r.showGone(s, source)
+			case source.Before == nil, rigours[source] == valuesOnly, !source.Before.Exists(), r.isCaptured(source):
+				unproven = append(unproven, source)
+			case !source.After.Exists():
+				r.showGone(s, source)
+			case !r.showChanges(s, source):
+				unchanged = append(unchanged, source)
+			}
+		}
+	} else {
+		unproven = r.browsersSources()
+	}
+	r.showValues(s, unproven)
+	// A readback that shows no result would only hide from the judge that there is none.
+	if !s.hasResult() && r.inherited == nil {
+		return &showing{}
+	}
+	r.showUnchanged(s, unchanged)
+	return s
+}
+
+func (r *run) isCaptured(source *facts.Source) bool {
+	_, isCaptured := r.addressOf(source.URL)
+	return isCaptured
+}
+
+// isPagesOwn recognises what the page keeps for itself, such as its layout: the address of one of its own writes,
+// or the collection above that.
+func (r *run) isPagesOwn(source *facts.Source) bool {
+	path := strings.TrimSuffix(webtext.ParseURL(source.URL).Path, "/")
+	isAbout := func(c *call) bool {
+		own := strings.TrimSuffix(c.path, "/")
+		return path != "" && (own == path || own[:strings.LastIndexByte(own, '/')+1] == path+"/")
+	}
+	return source.Send == nil && slices.ContainsFunc(r.callsIn(own), isAbout) && !slices.ContainsFunc(r.callsIn(task), isAbout)
+}
+
+// showGone asks for a record not to be there at the end.
+func (r *run) showGone(s *showing, source *facts.Source) {
+	rb := r.newReadback(source, "")
+	rb.comment, rb.showsResult = "The record was there, and has gone.", true
+	if isTransient(source) {
+		rb.comment, rb.showsResult = "What was written here on the way has gone again.", false
+	}
+	rb.lines = append(rb.lines, "before.status = "+textOf(source.Before.Status), "status = "+textOf(source.After.Status))
+	s.readbacks = append(s.readbacks, rb)
+}
+
+// showChanges adds the readbacks of a source that changed with the task. It reports whether it did.
+func (r *run) showChanges(s *showing, source *facts.Source) bool {
+	parts := r.comparable(source)
+	changed := where(parts, func(p *part) bool { return len(p.results) > 0 })
+	if len(changed) == 0 {
+		return false
+	}
+	// If a table or a form has the result, the text around it is likely to tell of the visit: what was last opened, say.
+	hasRecords := slices.ContainsFunc(changed, func(p *part) bool { return p.Shape != facts.Lines })
+	for _, p := range parts {
+		isSurroundingText := p.Shape == facts.Lines && hasRecords
+		if !isSurroundingText && (len(p.results) > 0 || p.holdsRecords() && s.isFirstOfItsKind(p)) {
+			s.readbacks = append(s.readbacks, r.comparison(p))
+			r.findEffects(s, p)
+		}
+	}
+	return true
+}
+
+// showUnchanged keeps the sources that hold the most records. One that came into view only after the task had
+// begun may have changed before that, so it is left out.
+func (r *run) showUnchanged(s *showing, sources []*facts.Source) {
+	firstChange := uint64(evidence.Forever)
+	for _, steps := range r.steps {
+		for _, each := range steps {
+			if slices.ContainsFunc(each.calls, func(c *call) bool { return c.role == task && c.carriesInput() }) {
+				firstChange = min(firstChange, each.to.Began)
+			}
+		}
+	}
+	var kept [][]*part
+	for _, source := range sources {
+		parts := r.comparable(source)
+		if records := where(parts, (*part).holdsRecords); len(records) > 0 {
+			parts = records
+		}
+		if len(parts) > 0 && source.Before.Began < firstChange {
+			kept = append(kept, parts)
+		}
+	}
+	slices.SortStableFunc(kept, func(a, b []*part) int { return cmp.Compare(r.nearness(b[0]), r.nearness(a[0])) })
+	s.leftOut = max(0, len(kept)-mostUnchanged)
+	for _, parts := range kept[:len(kept)-s.leftOut] {
+		for _, p := range where(parts, s.isFirstOfItsKind) {
+			s.readbacks = append(s.readbacks, r.comparison(p))
+		}
+	}
+}
+
+// nearness ranks a part by how much of its address it shares with the task's writes, and then by being a list.
+func (r *run) nearness(p *part) int {
+	segments, shared := segmentsOf(webtext.ParseURL(p.source.URL).Path), 0
+	for _, c := range r.callsIn(task) {
+		n, theirs := 0, c.segments()
+		for n < min(len(segments), len(theirs)) && segments[n] == theirs[n] {
+			n++
+		}
+		shared = max(shared, n)
+	}
+	if p.Key != "" {
+		return 2*shared + 1
+	}
+	return 2 * shared
+}
+
+// newReadback begins a check of a source. what names the part, if the source has several.
+func (r *run) newReadback(source *facts.Source, what string) readback {
+	words := where(segmentsOf(webtext.ParseURL(source.URL).Path), plainName.MatchString)
+	name := "page"
+	if len(words) > 0 {
+		name = last(words)
+	}
+	rb := readback{source: source}
+	rb.name = r.names.take("readback.", cmp.Or(what, name), "record")
+	address, _ := r.addressOf(source.URL)
+	rb.lines = []string{"get = " + address}
+	if source.Send != nil {
+		rb.lines = []string{"post = " + address, "send = " + r.tomlValue(parseJSON(source.Send), "")}
+	}
+	if source.Render {
+		rb.lines = append(rb.lines, "render = true")
+	}
+	return rb
+}
+
+// browsersSources stand in for a survey. They are what the browser read after the task's last write, each beside
+// the answer that it got before the first.
+func (r *run) browsersSources() (sources []*facts.Source) {
+	const mostCompared = 20
+	tasks := r.callsIn(task)
+	if len(tasks) == 0 {
+		return nil
+	}
+	reads := where(r.History.Exchanges, func(x *evidence.Exchange) bool {
+		isGone := x.Status() == http.StatusNotFound || x.Status() == http.StatusGone
+		isRead := r.reached(x) && x.Request.Method == http.MethodGet && facts.MayAct(r.History, x) == ""
+		return isRead && (holdsData(x) || isGone && !x.IsAssetOrStream())
+	})
+	for _, same := range groupBy(reads, func(x *evidence.Exchange) string { return facts.Address(x.Request.URL) }) {
+		var before *evidence.Exchange
+		if earlier := where(same, func(x *evidence.Exchange) bool { return x.Ended < tasks[0].Sent }); len(earlier) > 0 {
+			before = last(earlier)
+		}
+		if after := last(same); after.Sent > last(tasks).Answered && len(sources) < mostCompared {
+			sources = append(sources, facts.Seen(r.History, r.Bodies, before, after))
+		}
+	}
+	return where(sources, func(source *facts.Source) bool { return source != nil })
+}
