@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"onlooker/cmd/onlooker/internal/report"
@@ -22,8 +23,15 @@ func describeLesson(style report.Style, l *learned, run *policy.Result) string {
 		file += " was not written"
 	}
 	fmt.Fprintf(&out, "%s  %s\n", style.Verdict(verdict, heading), report.Plain(file))
-	if changes := style.Changes(run); changes != "" {
+	shown := *run
+	if len(l.Shown) > 0 {
+		shown.Changes = slices.DeleteFunc(slices.Clone(run.Changes), func(c policy.Change) bool { return !slices.Contains(l.Shown, c.URL) })
+	}
+	if changes := style.Changes(&shown); changes != "" {
 		out.WriteString("\n" + changes)
+	}
+	if others := len(run.Changes) - len(shown.Changes); others > 0 {
+		fmt.Fprintf(&out, "  %s\n", style.Faint(fmt.Sprintf("and %d more that the policy leaves out, which --json lists", others)))
 	}
 	if len(l.Trials) > 0 {
 		out.WriteString("\n")

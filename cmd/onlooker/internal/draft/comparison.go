@@ -89,11 +89,8 @@ func (r *run) sortChange(p *part, change facts.Change, isRestless bool) bool {
 		return false
 	case p.Shape == facts.Lines:
 		pattern := facts.LinePattern(was, is)
-		if change.Noise == facts.Clock || change.Noise == facts.Secret {
-			pattern = strings.Join(facts.BetweenTimes(is), "*")
-		}
 		p.ignored = append(p.ignored, pattern)
-		return strings.Trim(pattern, "* ") != ""
+		return pattern != ""
 	case p.Shape == facts.List && change.Noise != facts.Varies && !isRestless && r.isTasksRecord(change.Record):
 		// Ignoring it in every record would hide that another was saved too.
 		p.stamps = append(p.stamps, change)
@@ -113,9 +110,13 @@ func (r *run) isStamp(p *part, change facts.Change) bool {
 	from, fromErr := strconv.Atoi(was)
 	to, toErr := strconv.Atoi(is)
 	wentUp := fromErr == nil && toErr == nil && to > from && revisionName.MatchString(strings.TrimRight(change.Field, "']"))
-	isNewToken := looksRandom(is) && (looksRandom(was) || change.Before == nil) && !idName.MatchString(change.Field)
+	isNewToken := r.isNewToken(is) && (looksRandom(was) || change.Before == nil)
 	return change.Noise != "" || wentUp || isNewToken && p.Shape != facts.Lines
 }
+
+// isNewToken reports whether the server drew a value at random during the task. One that it had shown before
+// is the id of something, such as the user that a record was given to.
+func (r *run) isNewToken(text string) bool { return looksRandom(text) && r.hearsay.isNew(text, r.began) }
 
 // wasSent reports whether a change shows a distinctive value that one of the task's writes had.
 func (r *run) wasSent(change facts.Change) bool {
@@ -257,7 +258,7 @@ func (r *run) newRecordKeys(p *part, record any) (lines []string) {
 		value, leaf := fields[name], leafOf(name)
 		text := textOf(value)
 		isOwnID := name == p.Key || idName.MatchString(leaf) && !strings.HasSuffix(strings.ToLower(leaf), "_id")
-		isMadeAnew := isOwnID && hasDigit.MatchString(text) || looksRandom(text) || r.holdsCapture(text)
+		isMadeAnew := isOwnID && hasDigit.MatchString(text) || r.isNewToken(text) || r.holdsCapture(text)
 		isTime := p.source.HoldsPresentTime(text) || evidence.HasTag(text)
 		wasSent := r.sent[text] && (!isOwnID || len(text) >= shortestDistinctive)
 		if !slices.Contains(p.ignored, name) && (wasSent || !isMadeAnew && !isTime) {

@@ -17,6 +17,8 @@ type Lesson struct {
 	Shortfalls []string `json:"shortfalls"`
 	// Notes say what it does not see.
 	Notes []string `json:"notes"`
+	// Shown are the addresses whose changes the policy takes for the result.
+	Shown []string `json:"-"`
 	// Decisive names the check of the write that brought the result about, if that is known.
 	Decisive string `json:"-"`
 }
@@ -58,6 +60,11 @@ func Learn(good Recording, repeats ...Recording) (*Lesson, error) {
 	}
 	p, result := r.provenPlan()
 	lesson := &Lesson{Shortfalls: []string{}, Notes: p.notes(), Decisive: p.decisive()}
+	for _, rb := range p.shown.readbacks {
+		if rb.showsResult {
+			lesson.Shown = append(lesson.Shown, rb.source.URL)
+		}
+	}
 	lesson.Text = p.text("Learned from one good run by onlooker policy learn. Read it, and edit it as you like.")
 	judged, err := parseDraft(lesson.Text)
 	if err != nil {

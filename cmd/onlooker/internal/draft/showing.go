@@ -28,23 +28,39 @@ type showing struct {
 	creators map[*call]bool
 	// leftOut counts the unchanged sources that would have made the policy too long.
 	leftOut int
-	// contents are those of the unchanged tables and forms that have been met.
-	contents []string
+	// values has each value that a readback compares, with its place.
+	values map[string]bool
 }
 
 func (s *showing) hasResult() bool {
 	return slices.ContainsFunc(s.readbacks, func(rb readback) bool { return rb.showsResult })
 }
 
-// isFirstOfItsKind is false for a table or a form that another page has just the same, such as a menu.
-func (s *showing) isFirstOfItsKind(p *part) bool {
-	if p.Shape != facts.Table && p.Shape != facts.Form {
-		return true
+// add compares a part. It passes over an unchanged one that says nothing new: a menu that every page has, or a
+// record that was read with other parameters.
+func (s *showing) add(r *run, p *part) {
+	scope := ""
+	if p.source.After.IsJSON {
+		scope = webtext.ParseURL(p.source.URL).Path + string(p.source.Send)
 	}
-	content := textOf(p.source.After.Records(p.Part))
-	isFirst := !slices.Contains(s.contents, content)
-	s.contents = append(s.contents, content)
-	return isFirst
+	values := []string{scope + p.At}
+	if p.Shape == facts.Table || p.Shape == facts.Form {
+		values = nil
+	}
+	for key, record := range p.source.After.Records(p.Part) {
+		for name, value := range facts.Fields(record) {
+			if value != nil && !slices.Contains(p.ignored, name) {
+				values = append(values, strings.Join([]string{scope, key, name, textOf(value)}, "\n"))
+			}
+		}
+	}
+	isEmpty := len(p.source.After.Records(p.Part)) == 0
+	if len(p.results) > 0 || isEmpty || slices.ContainsFunc(values, func(value string) bool { return !s.values[value] }) {
+		s.readbacks = append(s.readbacks, r.comparison(p))
+	}
+	for _, value := range values {
+		s.values[value] = true
+	}
 }
 
 // rigour is how much a policy can say about a source. A source is moved down if the good run does not bear it out,
@@ -64,7 +80,7 @@ const mostUnchanged = 8
 
 // show turns what the survey saw into readbacks.
 func (r *run) show(rigours map[*facts.Source]rigour) *showing {
-	s := &showing{effects: map[*call]*effect{}, creators: map[*call]bool{}}
+	s := &showing{effects: map[*call]*effect{}, creators: map[*call]bool{}, values: map[string]bool{}}
 	if !r.hasTask() {
 		return s
 	}
@@ -133,8 +149,8 @@ func (r *run) showChanges(s *showing, source *facts.Source) bool {
 	hasRecords := slices.ContainsFunc(changed, func(p *part) bool { return p.Shape != facts.Lines })
 	for _, p := range parts {
 		isSurroundingText := p.Shape == facts.Lines && hasRecords
-		if !isSurroundingText && (len(p.results) > 0 || p.holdsRecords() && s.isFirstOfItsKind(p)) {
-			s.readbacks = append(s.readbacks, r.comparison(p))
+		if !isSurroundingText && (len(p.results) > 0 || p.holdsRecords()) {
+			s.add(r, p)
 			r.findEffects(s, p)
 		}
 	}
@@ -165,8 +181,8 @@ func (r *run) showUnchanged(s *showing, sources []*facts.Source) {
 	slices.SortStableFunc(kept, func(a, b []*part) int { return cmp.Compare(r.nearness(b[0]), r.nearness(a[0])) })
 	s.leftOut = max(0, len(kept)-mostUnchanged)
 	for _, parts := range kept[:len(kept)-s.leftOut] {
-		for _, p := range where(parts, s.isFirstOfItsKind) {
-			s.readbacks = append(s.readbacks, r.comparison(p))
+		for _, p := range parts {
+			s.add(r, p)
 		}
 	}
 }

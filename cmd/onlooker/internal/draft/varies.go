@@ -116,6 +116,13 @@ func (r *run) listen() *hearsay {
 			h.watchFor(f.text())
 		}
 	}
+	for _, source := range r.sources() {
+		for _, part := range source.Parts {
+			for _, change := range part.Changes {
+				h.watchFor(textOf(change.After))
+			}
+		}
+	}
 	searched := map[string]bool{}
 	search := func(body *evidence.Body, at uint64) {
 		if body != nil && !searched[body.Digest] {
@@ -134,7 +141,8 @@ func (r *run) listen() *hearsay {
 			h.hear(header.Value, x.Answered)
 		}
 		search(x.ResponseBody(), x.Answered)
-		if _, missing := x.ResponseBody().Load(r.Bodies); missing != "" && holdsData(x) {
+		wasGivenUp := x.Proxied && (x.End == nil || x.End.Cancelled)
+		if _, missing := x.ResponseBody().Load(r.Bodies); missing != "" && holdsData(x) && !wasGivenUp {
 			h.incomplete = min(h.incomplete, x.Answered)
 		}
 	}
