@@ -111,7 +111,8 @@ func (r *readbackRule) completeSource() (readsJSON bool) {
 	inJSON := match.Where(slices.Concat(r.fields, r.validIf, r.before), (*match.Field).IsJSON)
 	spansList := slices.ContainsFunc(slices.Concat(r.fields, r.validIf, r.before), reading.NeedsEveryPage)
 	readsJSON = r.list != nil && r.list.IsJSON() || len(inJSON) > 0
-	r.source.Paged = r.list != nil && r.list.IsPaged() || r.unchanged || spansList
+	comparesPages := r.list != nil && r.list.IsPaged()
+	r.source.Paged = comparesPages || r.unchanged || spansList
 	if r.list != nil {
 		r.source.Next = r.list.Next
 	}

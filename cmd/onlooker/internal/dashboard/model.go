@@ -94,9 +94,7 @@ func (m *model) current() (_ *snapshot, err error) {
 		next.state, next.summary.Picture = daemon.StateFinished, lastPicture(history, bodies)
 		next.summary.Facts = append(report.Facts(receipt), report.Fact{Name: "receipt", Value: m.recording.Info.Receipt})
 	}
-	if survey := next.summary.Result.Survey; survey != nil {
-		next.summary.Surveyed = report.SurveyTally(survey)
-	}
+	next.summary.Surveyed = report.SurveyTally(next.summary.Result.Survey)
 	if m.policy != nil {
 		next.summary.Policy, next.approvals = m.policy.Text(), m.policy.Approvals(history, bodies)
 	}

@@ -54,7 +54,7 @@ func Report(r *receipts.Receipt, more evidence.Bodies) []byte {
 	text := report.Style{}.Receipt(r) + "\n" + report.Style{}.Facts(facts...)
 	shown := summary{
 		Result: r.Result, Superseded: r.Superseded, Facts: facts,
-		Policy: r.Facts.Policy, Picture: lastPicture(r.History, bodies),
+		Policy: r.Facts.Policy, Picture: lastPicture(r.History, bodies), Surveyed: report.SurveyTally(r.Result.Survey),
 	}
 	return render(title, text, "'none'", map[string]any{"summary": shown, "entries": entries, "details": details})
 }

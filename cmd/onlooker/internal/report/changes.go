@@ -16,8 +16,11 @@ var changeMarks = map[string]struct{ mark, colour string }{
 	"changed": {"~", yellow}, "added": {"+", green}, "removed": {"-", red},
 }
 
-// SurveyTally says how many reads were compared, and what was set aside.
+// SurveyTally says how many reads were compared, and what was set aside. It is "" without a survey.
 func SurveyTally(s *policy.Survey) string {
+	if s == nil {
+		return ""
+	}
 	parts := []string{fmt.Sprintf("%d of %s unchanged", s.Unchanged, counted(s.Compared, "read"))}
 	if s.Late > 0 {
 		parts = append(parts, fmt.Sprintf("%d with nothing to compare", s.Late))
