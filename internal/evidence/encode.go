@@ -60,7 +60,7 @@ type writer []byte
 
 func (w *writer) request(r *Request) (ok bool) {
 	hasBrowserFields := cmp.Or(r.Type, r.Tab, r.Frame, r.Initiator) != ""
-	if r.Housekeeping || hasBrowserFields {
+	if r.Housekeeping || r.Fault != "" || hasBrowserFields {
 		return false
 	}
 	w.text(`,"request":{"id":`, r.ID)
