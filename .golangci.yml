@@ -29,7 +29,8 @@ linters:
       line-length: 130
       tab-width: 4
     misspell:
-      ignore-rules: [cancelled]
+      # ECT is a request header.
+      ignore-rules: [cancelled, ect]
   exclusions:
     rules:
       # A table of cases reads best with one case to a line.

@@ -91,6 +91,7 @@ func soakOnce(t *testing.T, client *daemon.Client, origin *soakOrigin, order str
 	terms.Vars["order"] = order
 	started, err := client.Start(ctx, terms)
 	testkit.Must(t, err)
+	defer origin.answerStalled()
 	trouble.work(soakSession{t, client, started, origin, order})
 	outcome, err := client.Finish(ctx, daemon.Judging{Session: started.Session})
 	testkit.Must(t, err)

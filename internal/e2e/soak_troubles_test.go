@@ -26,7 +26,7 @@ var soakTroubles = []soakTrouble{
 	{"a browser saves", true, func(s soakSession) { s.saveInTab().close() }},
 	{"the origin says yes and stores nothing", false, func(s soakSession) { s.save("?forget") }},
 	{"the order is saved twice", false, func(s soakSession) { s.save(""); s.save("") }},
-	{"a second save stalls and is given up", false, func(s soakSession) { s.save(""); s.stalledSave()() }},
+	{"a second save stalls and is given up", false, func(s soakSession) { s.save(""); s.stalledSave()(); s.origin.answerStalled() }},
 	{"a reader stops halfway", true, func(s soakSession) { s.stopReading(); s.save("") }},
 	{"a second save comes while the disk is full", false, func(s soakSession) {
 		free := s.fillDisk()
@@ -41,6 +41,7 @@ var soakTroubles = []soakTrouble{
 		tab.run(`fetch("/orders/` + s.order + `?stall", {method: "POST"})`)
 		s.awaitStored(2)
 		s.kill(tab)
+		s.origin.answerStalled()
 	}},
 	{"a plain client saves", true, func(s soakSession) { s.save("") }},
 }
@@ -59,10 +60,12 @@ type soakOrigin struct {
 	mu     sync.Mutex
 	stored map[string]int
 	muted  map[string]bool
+	// unstall is closed to answer the requests that are stalling.
+	unstall chan struct{}
 }
 
 func soakServe(t *testing.T) *soakOrigin {
-	o := &soakOrigin{stored: map[string]int{}, muted: map[string]bool{}}
+	o := &soakOrigin{stored: map[string]int{}, muted: map[string]bool{}, unstall: make(chan struct{})}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { coverageAnswer(w, r, "Orders") })
 	mux.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) {
@@ -77,10 +80,14 @@ func soakServe(t *testing.T) *soakOrigin {
 		}
 		status, stall := []string{"Draft", "Ready"}[min(o.stored[order], 1)], o.muted[order] || query.Has("stall")
 		o.muted[order] = o.muted[order] || query.Has("mute")
+		unstall := o.unstall
 		o.mu.Unlock()
 		if stall {
-			<-r.Context().Done()
-			return
+			select {
+			case <-r.Context().Done():
+				return
+			case <-unstall:
+			}
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = fmt.Fprintf(w, `{"status":%q}`, status)
@@ -88,6 +95,14 @@ func soakServe(t *testing.T) *soakOrigin {
 	o.Server = httptest.NewServer(mux)
 	t.Cleanup(o.Close)
 	return o
+}
+
+// answerStalled ends a session's trouble. A write that is still open would rightly put the next session's reads in doubt.
+func (o *soakOrigin) answerStalled() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	close(o.unstall)
+	o.unstall = make(chan struct{})
 }
 
 func (o *soakOrigin) timesStored(order string) int {
