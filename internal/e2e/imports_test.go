@@ -24,7 +24,7 @@ var mayImport = map[string]string{
 	"witness":  records,
 	"receipts": "internal/evidence policy",
 
-	"policy":                  judging + " internal/facts policy/internal/*",
+	"policy":                  judging + " internal/facts internal/protocol policy/internal/*",
 	"policy/internal/logic":   "",
 	"policy/internal/phrase":  "",
 	"policy/internal/syntax":  "internal/tomldoc",
@@ -65,7 +65,7 @@ var (
 	onlyTests = []string{"internal/e2e", "internal/testkit"}
 
 	// Judging must be the same everywhere, so what it is made of reaches for nothing outside its input.
-	pure   = []string{"internal/webtext", "internal/evidence", "internal/facts", "internal/tomldoc", "policy", "policy/internal/*"}
+	pure   = []string{"internal/webtext", "internal/evidence", "internal/facts", "internal/protocol", "internal/tomldoc", "policy", "policy/internal/*"}
 	impure = []string{"os", "os/exec", "net", "io/fs", "syscall", "math/rand", "math/rand/v2", "crypto/rand"}
 )
 
