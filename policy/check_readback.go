@@ -22,9 +22,6 @@ import (
 
 const defaultWithin = 5 * time.Second
 
-// NeverRead is what a readback has observed if the history holds no read of its source.
-const NeverRead = "it was never read"
-
 // readbackRule is [readback.NAME]: the record, as onlooker itself reads it, is as the policy asks.
 // readback_conditions.go lists what a reading rests on, readback_baseline.go says how it is compared with the
 // start, and readback_wanted.go which reads are still to be made.
@@ -189,11 +186,13 @@ func (r *readbackRule) judge(j *judge) outcome {
 	about := r.about()
 	if len(readings) == 0 {
 		hint := "A recording is judged as it is, and nothing is sent. Run the task under this policy."
-		return outcome{answer: logic.Unsettled(NeverRead), Check: Check{About: about, Hint: hint}}
+		return outcome{answer: logic.Unsettled("it was never read"), Check: Check{About: about, Hint: hint, Unread: true}}
 	}
 	latest := readings[len(readings)-1]
 	o := r.judgeReading(j, latest)
-	o.About, o.Evidence = about, append([]uint64{latest.First().N}, o.Evidence...)
+	cited := o.Evidence
+	o.About, o.Evidence = about, []uint64{latest.First().N}
+	o.cite(cited...)
 	if o.answer.IsYes() {
 		o.Observed = about + " → " + r.summary(latest)
 		return o

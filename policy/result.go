@@ -78,6 +78,8 @@ type Check struct {
 	Final bool `json:"final,omitempty"`
 	// SawNothing means that the check went unjudged because the session never saw the application.
 	SawNothing bool `json:"blind,omitempty"`
+	// Unread means that the check is a readback, and the history holds no read of its source.
+	Unread bool `json:"unread,omitempty"`
 }
 
 // Blind is SawNothing.

@@ -138,7 +138,7 @@ func (t *trial) try(kind, description, fix string, spoil func(*spoiled)) {
 	result := policy.Judge(t.policy, c.join(), evidence.Layers{c.bodies, t.bodies})
 	s := Spoiling{Kind: kind, Description: description, Verdict: result.Verdict}
 	noticed := slices.DeleteFunc(slices.Clone(result.Checks), func(check policy.Check) bool {
-		return check.Verdict == policy.Verified || check.Observed == policy.NeverRead
+		return check.Verdict == policy.Verified || check.Unread
 	})
 	switch {
 	case result.Verdict == policy.Verified:

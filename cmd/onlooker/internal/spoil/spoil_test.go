@@ -56,6 +56,54 @@ func TestWhatPoliciesMiss(t *testing.T) {
 	}
 }
 
+// follow edits a policy as a fix says to: it adds a table, or sets a key in one.
+func follow(text, fix string) string {
+	head, line, _ := strings.Cut(fix, "\n")
+	table, isKey := strings.CutPrefix(head, "# in ")
+	if !isKey {
+		return text + fix
+	}
+	key, _, _ := strings.Cut(line, " = ")
+	before, after, _ := strings.Cut(text, table+"\n")
+	lines := slices.DeleteFunc(strings.SplitAfter(after, "\n"), func(old string) bool { return strings.HasPrefix(old, key+" = ") })
+	return before + table + "\n" + line + strings.Join(lines, "")
+}
+
+func TestFollowingTheFixesCatchesWhatWasMissed(t *testing.T) {
+	try := func(text string) []spoil.Spoiling {
+		run := pay(t, text)
+		history, bodies := run.History()
+		spoilings, err := spoil.Try(run.Policy, history, bodies)
+		if err != nil {
+			t.Fatalf("%v\n%s", err, text)
+		}
+		return spoilings
+	}
+	// Only the user knows where the record is.
+	fillIn := strings.NewReplacer("/the/record", "/bills/7", "what it must show", "Rent")
+	for _, weak := range []string{
+		"accept = ['no-readback']\n[request.look]\npath = '/'\n",
+		"accept = ['no-readback']\n[request.pay]\nmatch = 'POST /bills/*'\n",
+	} {
+		mended, followed := weak, map[string]bool{}
+		for _, s := range try(weak) {
+			for _, fix := range s.Fixes {
+				if !followed[fix] {
+					mended, followed[fix] = follow(mended, fillIn.Replace(fix)), true
+				}
+			}
+		}
+		if len(followed) == 0 {
+			t.Errorf("there is no fix for:\n%s", weak)
+		}
+		for _, s := range try(mended) {
+			if !s.Caught() {
+				t.Errorf("with every fix it still misses that %s:\n%s", s.Description, mended)
+			}
+		}
+	}
+}
+
 func TestARecordingWithoutTheReadsIsNotApproved(t *testing.T) {
 	run := scripted.Start(t, "[readback.bill]\nget = '/bills/7'\njson.id = 7\n")
 	history, bodies := run.History()

@@ -146,7 +146,8 @@ func (c *spoiled) dropWork() {
 		isInput := r.Action != nil && r.Action.Kind != evidence.ActionNavigate
 		isWrite := r.Request != nil && !r.Request.Housekeeping && !evidence.IsSafe(r.Request.Method)
 		isSent := r.Message != nil && r.Message.Direction == evidence.Sent
-		hasBegun = hasBegun || slices.Contains([]bool{isInput, isWrite, isSent, pages > 1}, true)
+		reachesServer := isWrite || isSent || pages > 1
+		hasBegun = hasBegun || isInput || reachesServer
 		isOnlookers := r.Read != nil || r.Session != nil || r.Close != nil
 		c.gone[r.N] = hasBegun && !isOnlookers
 	}
