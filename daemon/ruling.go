@@ -54,6 +54,9 @@ func (h *Host) mayStop(ctx context.Context, request Judging, report func(Progres
 		ruling.Outcome = *s.recordAttempt(result, request.Claim, ruling.SentBack)
 		return ruling, nil
 	}
+	if err := s.finishSurvey(ctx, v, report); err != nil {
+		return nil, err
+	}
 	request.StopReason = "the agent stopped"
 	outcome, err := s.conclude(ctx, v, request, s.key, s.info.Receipt)
 	if err != nil {

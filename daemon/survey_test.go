@@ -32,6 +32,7 @@ func TestSurveys(t *testing.T) {
 		"a cookie that is new in each answer":          surveyWithRotatingCookie,
 		"a page that gets its records over a socket":   surveyOverASocket,
 		"a GraphQL query is repeated, and no mutation": surveyOfGraphQL,
+		"when the stop hook ends the session":          surveyEndedByHook,
 		"a limit is reported":                          surveyAtItsLimit,
 	} {
 		t.Run(name, func(t *testing.T) { run(t, d) })
@@ -88,6 +89,15 @@ func surveyOfAList(t *testing.T, d witnessed) {
 		`notes[3].id null 3`, `notes[3].text null "c"`, `made 3.id null 3`)
 	if s := result.Survey; s.Compared != 3 || s.Unchanged != 1 || len(s.Noise) != 2 || result.Exchanges != 2 {
 		t.Fatalf("want the page unchanged, a trace and a time set aside, and 2 requests:\n%s", testkit.Describe(result))
+	}
+}
+
+func surveyEndedByHook(t *testing.T, d witnessed) {
+	d.survey(t, newShop(t, public)).save(1)
+	ruling, err := d.MayStop(t.Context(), daemon.Judging{})
+	testkit.Must(t, err)
+	if result := testkit.Receipt(t, &ruling.Outcome).Result; len(result.Changes) == 0 {
+		t.Fatalf("the saved order is not among the changes:\n%s", testkit.Describe(result))
 	}
 }
 

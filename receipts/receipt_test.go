@@ -178,6 +178,7 @@ func TestAForgeryUnderAValidSignatureIsRefused(t *testing.T) {
 		"a label":             {func(p *predicate) { p.Labels["model"] = "another" }, Contradicted},
 		"an earlier attempt":  {func(p *predicate) { p.Attempts = p.Attempts[1:] }, Contradicted},
 		"that it was pinned":  {func(p *predicate) { p.Pinned = false }, Contradicted},
+		"a change":            {func(p *predicate) { p.Changes = append(p.Changes, policy.Change{Path: "status"}) }, Contradicted},
 		"a later judge":       {func(p *predicate) { p.Versions.Judge++ }, Malformed},
 		"a body's content":    {withBodies(func(b evidence.BodyMap, digest string) { b[digest] = []byte("{}") }), Tampered},
 		"a body's being gone": {withBodies(func(b evidence.BodyMap, digest string) { delete(b, digest) }), Contradicted},
