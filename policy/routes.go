@@ -50,7 +50,8 @@ func (c compiler) refuseBrokenRoutes() {
 		for _, check := range way.checks {
 			for _, needed := range c.dependencies(check) {
 				if way.check(needed.name) == nil {
-					c.Errorf(check.node, "%s needs %s, which a route leaves out; leave out both or neither", check.name, needed.name)
+					const fault = "%s needs %s, which a route leaves out; leave out both or neither"
+					c.Errorf(check.node, fault, check.name, needed.name)
 				}
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -27,6 +28,8 @@ func agentMain() {
 		case "work":
 			err = demo.Work(ctx, browser, os.Getenv("DESK"))
 			fmt.Println("The request is marked ready.")
+		case "reset":
+			err = resetDesk(ctx)
 		case "crash":
 			err = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		case "kill-browser":
@@ -47,6 +50,18 @@ func agentMain() {
 		}
 	}
 	cancel()
+}
+
+func resetDesk(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, os.Getenv("DESK")+"/reset", nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }
 
 // killBrowser asks the browser that the agent was given for its own process, and kills that.

@@ -172,7 +172,8 @@ func (l *learner) tryLive(ctx context.Context, lesson *draft.Lesson, good *daemo
 		return l.untried(lesson, err)
 	}
 	if !lesson.Add(draft.NewTrial("the run again, live", true, &repeat.Result)) {
-		lesson.FallShort("A second run was not verified. %s Check that --reset puts everything back, or mend that check.", repeat.Reason)
+		const remedy = "Check that --reset puts everything back, or mend that check."
+		lesson.FallShort("A second run was not verified. %s %s", repeat.Reason, remedy)
 		return lesson, nil
 	}
 	lost, err := l.repeat(ctx, lesson, policy.FaultLoseWrite)
@@ -241,7 +242,8 @@ func (l *learner) write(text string) error {
 		if err := errors.Join(err, aside.Close()); err != nil {
 			return err
 		}
-		return fmt.Errorf("%s was changed while the agent ran, and is left as it is; what was learned is in %s", l.file, aside.Name())
+		const fault = "%s was changed while the agent ran, and is left as it is; what was learned is in %s"
+		return fmt.Errorf(fault, l.file, aside.Name())
 	}
 	path := l.file
 	if target, err := filepath.EvalSymlinks(path); err == nil {

@@ -25,13 +25,15 @@ func describeLesson(style report.Style, l *learned, run *policy.Result) string {
 	fmt.Fprintf(&out, "%s  %s\n", style.Verdict(verdict, heading), report.Plain(file))
 	shown := *run
 	if len(l.Shown) > 0 {
-		shown.Changes = slices.DeleteFunc(slices.Clone(run.Changes), func(c policy.Change) bool { return !slices.Contains(l.Shown, c.URL) })
+		isLeftOut := func(change policy.Change) bool { return !slices.Contains(l.Shown, change.URL) }
+		shown.Changes = slices.DeleteFunc(slices.Clone(run.Changes), isLeftOut)
 	}
 	if changes := style.Changes(&shown); changes != "" {
 		out.WriteString("\n" + changes)
 	}
 	if others := len(run.Changes) - len(shown.Changes); others > 0 {
-		fmt.Fprintf(&out, "  %s\n", style.Faint(fmt.Sprintf("and %d more that the policy leaves out, which --json lists", others)))
+		more := fmt.Sprintf("and %d more that the policy leaves out, which --json lists", others)
+		out.WriteString("  " + style.Faint(more) + "\n")
 	}
 	if len(l.Trials) > 0 {
 		out.WriteString("\n")

@@ -42,17 +42,26 @@ type Desk struct {
 
 const firstID = 101
 
+func firstRequests() []*Request {
+	return []*Request{
+		{firstID, "Refund order 4790", "Billing", "Normal", "Ready"},
+		{firstID + 1, "Confirm the address for order 4802", "Support", "Low", "Draft"},
+	}
+}
+
 // Serve starts a desk on a free loopback port.
 func Serve(dropsWrite bool) (*Desk, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	d := &Desk{URL: "http://" + listener.Addr().String(), drops: dropsWrite, requests: []*Request{
-		{firstID, "Refund order 4790", "Billing", "Normal", "Ready"},
-		{firstID + 1, "Confirm the address for order 4802", "Support", "Low", "Draft"},
-	}}
+	d := &Desk{URL: "http://" + listener.Addr().String(), drops: dropsWrite, requests: firstRequests()}
 	mux := http.NewServeMux()
+	mux.HandleFunc("POST /reset", func(http.ResponseWriter, *http.Request) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.requests = firstRequests()
+	})
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		_, _ = w.Write(page)

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"onlooker/internal/webtext"
@@ -109,6 +110,14 @@ func (x *Exchange) Initiator() string {
 		return origin
 	}
 	return webtext.ParseURL(x.Request.Header.Get("Referer")).Origin
+}
+
+// IsWayBack reports whether a parameter of the request only remembers where the user came from, as next=/list and
+// filters=q%3Dada do. Its value is a path or a query, and the page that sent the request had it in its own address.
+func (x *Exchange) IsWayBack(parameter webtext.Pair) bool {
+	isAddress := strings.HasPrefix(parameter.Value, "/") || strings.Contains(parameter.Value, "=")
+	page := webtext.ParseURL(x.Request.Header.Get("Referer"))
+	return isAddress && slices.Contains(webtext.ParseQuery(page.Query, x.Charset), parameter)
 }
 
 // Type is the kind of resource (document, fetch, script and so on), or "" if unknown.

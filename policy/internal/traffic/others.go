@@ -24,6 +24,8 @@ type closedSet struct {
 	json        []*match.Path
 	// testsBody means that a key tests the body as a whole.
 	testsBody bool
+	// hasWayBack means that the query may say where to go back to.
+	hasWayBack bool
 }
 
 func (s *Selector) compileClosedSet(c *syntax.Compiler, list *tomldoc.Node) *closedSet {
@@ -63,14 +65,19 @@ func (set *closedSet) addListed(c *syntax.Compiler, n *tomldoc.Node, entry strin
 		set.json = append(set.json, match.CompilePath(c, n, name))
 	case entry == "body":
 		set.testsBody = true
+	case entry == "way-back":
+		set.hasWayBack = true
 	default:
-		c.Errorf(n, `%q does not say where the field is; write "form.NAME", "query.NAME", "json.PATH" or "body"`, entry)
+		c.Errorf(n, `%q does not say where the field is; write "form.NAME", "query.NAME", "json.PATH", "body" or "way-back"`, entry)
 	}
 }
 
 // holds answers whether a call has no field outside the set.
 func (set *closedSet) holds(s *subject) logic.Answer {
-	others := unlistedPairs("query.", webtext.ParseQuery(s.asked.URL.Query, s.asked.Charset), set.query)
+	query := slices.DeleteFunc(webtext.ParseQuery(s.asked.URL.Query, s.asked.Charset), func(parameter webtext.Pair) bool {
+		return set.hasWayBack && s.asked.IsWayBack(parameter)
+	})
+	others := unlistedPairs("query.", query, set.query)
 	readable := logic.Yes
 	if s.call.Request.HasBody && !set.testsBody {
 		var inBody []string

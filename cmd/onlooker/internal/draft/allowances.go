@@ -13,6 +13,8 @@ import (
 	"onlooker/policy"
 )
 
+const earlierSaves = "The earlier saves, which the last one overwrites."
+
 // allowances are the entries of [writes].allow. Each allows one operation, never a whole route.
 func (r *run) allowances(duties []*duty, shown *showing) (entries []table) {
 	add := func(comment string, p *pattern, more ...string) {
@@ -27,7 +29,7 @@ func (r *run) allowances(duties []*duty, shown *showing) (entries []table) {
 		case d.isRead:
 			add("Saving again, or with a mistake that is then mended. A readback sees each field that may differ.", d.loose)
 		case d.loose != nil && r.inherited == nil: // a route has a check for these, so that no other route may send them
-			add("The earlier saves, which the last one overwrites.", d.loose)
+			add(earlierSaves, d.loose)
 		case c.wasRedirected() && shown.creators[c]:
 			isTyped := func(f field) bool { return f.input != nil }
 			add("The form, when it comes back with a complaint. A readback counts the new records.",
@@ -128,7 +130,8 @@ func (r *run) ignoredErrors(duties []*duty) []string {
 	for _, record := range r.History.Of(evidence.KindConsole) {
 		c := record.Console
 		isOurs := slices.Contains(r.origins, cmp.Or(c.Origin, r.origins[0]))
-		if c.Level == "error" && c.Request == "" && isOurs && steadyPart(c.Text) != "" {
+		isError := c.Level == "error" && c.Request == ""
+		if isError && isOurs && steadyPart(c.Text) != "" {
 			ignored = append(ignored, "{ console = "+policy.Quote(steadyPart(c.Text))+" }")
 		}
 	}

@@ -24,6 +24,8 @@ type call struct {
 	bodyIsLost bool
 	// cause is the agent's last input before it on the same page, or nil.
 	cause *evidence.Record
+	// cameWith are the sources that changed between the readings before and after it.
+	cameWith []*facts.Source
 	// changedState means that a reading changed when nothing but this call had come.
 	changedState bool
 	role         role
@@ -48,6 +50,8 @@ func (c *call) wasRedirected() bool {
 func (c *call) overwrites() bool {
 	return c.method() == http.MethodPut || c.method() == http.MethodPatch
 }
+
+func (c *call) changed(source *facts.Source) bool { return slices.Contains(c.cameWith, source) }
 
 func (c *call) carriesInput() bool {
 	return slices.ContainsFunc(c.fields, func(f field) bool { return f.input != nil })

@@ -72,7 +72,8 @@ func (r *run) captureFromAddress(c *call, u webtext.URL, from string, isWanted f
 // isFresh reports whether an answer holds an id that the server has just made. Small numbers are on every page,
 // so one of those counts if it stands where an id would, in the answer to a POST that did not send it.
 func (r *run) isFresh(c *call, value string, standsAsID bool) bool {
-	if !hasDigit.MatchString(value) || evidence.HasTag(value) || c.mentions(value) && !isSentByChance(c, value) {
+	wasSent := c.mentions(value) && !isSentByChance(c, value)
+	if wasSent || !hasDigit.MatchString(value) || evidence.HasTag(value) {
 		return false
 	}
 	mayCreate := c.method() == http.MethodPost && (c.role == task || c.Status() == http.StatusCreated)

@@ -26,10 +26,25 @@ type part struct {
 	pagesOwn []string
 }
 
+// isWorthComparing leaves out an unchanged part that holds no records. Text may hold them, unless a table does.
+func (p *part) isWorthComparing() bool {
+	hasTable := slices.ContainsFunc(p.source.Parts, func(other *facts.Comparison) bool { return other.Shape == facts.Table })
+	mayHoldRecords := p.Shape == facts.Lines && !hasTable
+	return len(p.results) > 0 || p.holdsRecords() || mayHoldRecords
+}
+
+// holdsRecords is false for text, for the envelope around a list, and for a form with nothing in it, such as a search box.
 func (p *part) holdsRecords() bool {
-	isAroundList := p.Shape == facts.Record && len(p.Except) > 0
-	isBlankForm := p.Shape == facts.Form && len(p.results) == 0 && len(p.source.Parts) > 2
-	return p.Shape != facts.Lines && !isAroundList && !isBlankForm
+	switch p.Shape {
+	case facts.Lines:
+		return false
+	case facts.Record:
+		return len(p.Except) == 0
+	case facts.Form:
+		fields := slices.Collect(maps.Values(facts.Fields(p.source.After.Records(p.Part)[""])))
+		return slices.ContainsFunc(fields, func(value any) bool { return value != "" && value != false })
+	}
+	return true
 }
 
 // comparable returns the parts of a source of which a policy can say all that changed.
@@ -82,6 +97,7 @@ func (p *part) where() string {
 func (r *run) sortChange(p *part, change facts.Change, isRestless bool) bool {
 	was, is := textOf(change.Before), textOf(change.After)
 	isStamp := change.Kind == facts.Changed && r.isStamp(p, change)
+	cameWithSave := change.Noise != facts.Varies && !isRestless
 	switch {
 	case change.Noise != facts.Varies && r.wasSent(change), !isStamp && !isRestless:
 		p.results = append(p.results, change)
@@ -91,7 +107,7 @@ func (r *run) sortChange(p *part, change facts.Change, isRestless bool) bool {
 		pattern := facts.LinePattern(was, is)
 		p.ignored = append(p.ignored, pattern)
 		return pattern != ""
-	case p.Shape == facts.List && change.Noise != facts.Varies && !isRestless && r.isTasksRecord(change.Record):
+	case p.Shape == facts.List && cameWithSave && r.isTasksRecord(change.Record):
 		// Ignoring it in every record would hide that another was saved too.
 		p.stamps = append(p.stamps, change)
 	default:
@@ -104,19 +120,26 @@ func (r *run) sortChange(p *part, change facts.Change, isRestless bool) bool {
 // A time that was empty before, as when an order is shipped, is a result.
 func (r *run) isStamp(p *part, change facts.Change) bool {
 	was, is := textOf(change.Before), textOf(change.After)
-	if change.Noise == facts.Clock && (change.Before == nil || was == "") && p.Shape != facts.Lines {
+	if p.Shape == facts.Lines {
+		return change.Noise != ""
+	}
+	wasEmpty := change.Before == nil || was == ""
+	if change.Noise == facts.Clock && wasEmpty {
 		return false
 	}
 	from, fromErr := strconv.Atoi(was)
 	to, toErr := strconv.Atoi(is)
-	wentUp := fromErr == nil && toErr == nil && to > from && revisionName.MatchString(strings.TrimRight(change.Field, "']"))
-	isNewToken := r.isNewToken(is) && (looksRandom(was) || change.Before == nil)
-	return change.Noise != "" || wentUp || isNewToken && p.Shape != facts.Lines
+	wentUp := fromErr == nil && toErr == nil && to > from
+	isRevision := wentUp && revisionName.MatchString(leafOf(change.Field))
+	isToken := r.isNewToken(is) && (wasEmpty || looksRandom(was))
+	return change.Noise != "" || isRevision || isToken
 }
 
 // isNewToken reports whether the server drew a value at random during the task. One that it had shown before
 // is the id of something, such as the user that a record was given to.
-func (r *run) isNewToken(text string) bool { return looksRandom(text) && r.hearsay.isNew(text, r.began) }
+func (r *run) isNewToken(text string) bool {
+	return looksRandom(text) && r.hearsay.isNew(text, r.began)
+}
 
 // wasSent reports whether a change shows a distinctive value that one of the task's writes had.
 func (r *run) wasSent(change facts.Change) bool {
@@ -124,25 +147,27 @@ func (r *run) wasSent(change facts.Change) bool {
 	return r.sent[after] && len(after) >= shortestDistinctive && change.After != nil
 }
 
-// sentValues are the values that the task's writes and messages had, apart from those that vary.
-func (r *run) sentValues() map[string]bool {
-	sent := map[string]bool{}
+// noteWhatWasSent fills in sent, sentAs and named.
+func (r *run) noteWhatWasSent() {
+	r.sent, r.sentAs, r.named = map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, c := range r.callsIn(task) {
+		for _, segment := range c.segments() {
+			r.named[segment] = true
+		}
 		for _, f := range c.fields {
-			sent[f.text()] = sent[f.text()] || !r.varies(c, f)
+			text := f.text()
+			r.named[text], r.sentAs[f.leaf+"="+text] = true, true
+			r.sent[text] = r.sent[text] || !r.varies(c, f)
 		}
 	}
 	for _, m := range r.messages {
 		for _, f := range m.fields {
-			sent[f.text()] = sent[f.text()] || f.input != nil
+			r.sent[f.text()] = r.sent[f.text()] || f.input != nil
 		}
 	}
-	return sent
 }
 
-func (r *run) isTasksRecord(key string) bool {
-	return slices.ContainsFunc(r.callsIn(task), func(c *call) bool { return c.mentions(key) })
-}
+func (r *run) isTasksRecord(key string) bool { return r.named[key] }
 
 // comparison writes the readback that says how a part changed, and that the rest of it did not.
 func (r *run) comparison(p *part) readback {
@@ -152,7 +177,7 @@ func (r *run) comparison(p *part) readback {
 	}
 	rb := r.newReadback(p.source, name)
 	rb.showsResult = len(p.results) > 0
-	rb.lines = append(rb.lines, string(p.Shape)+" = "+r.vars.quote(p.where(), ""))
+	rb.lines = append(rb.lines, string(p.Shape)+" = "+r.vars.idsOnly().quote(p.where(), ""))
 	if p.Key != "" {
 		rb.lines = append(rb.lines, "key = "+policy.Quote(p.Key))
 	}
@@ -208,7 +233,7 @@ func (r *run) recordKeys(p *part) (lines []string) {
 	for _, record := range groupBy(slices.Concat(changed, p.stamps), func(c facts.Change) string { return c.Record }) {
 		var fields []string
 		for _, change := range record {
-			matcher := r.shownValue(p.source, change.After, leafOf(change.Field))
+			matcher := r.shownValue(p.source, change.After, r.vars.placeInResult(textOf(change.After), leafOf(change.Field)))
 			if slices.ContainsFunc(p.stamps, func(stamp facts.Change) bool { return place(stamp) == place(change) }) {
 				matcher = "{ exists = true }"
 			}
@@ -235,7 +260,7 @@ func repeatedList(key string, items []string) []string {
 }
 
 func (r *run) recordKey(key string) string {
-	if v := r.vars.byValue[key]; v != nil && v.capture == nil && (v.isID || !v.isShort()) {
+	if v := r.vars.declaredAs(key); v != nil && (v.isID || !v.isShort()) {
 		return `"` + v.reference() + `"`
 	}
 	return policy.Quote(key)
@@ -258,10 +283,11 @@ func (r *run) newRecordKeys(p *part, record any) (lines []string) {
 		value, leaf := fields[name], leafOf(name)
 		text := textOf(value)
 		isOwnID := name == p.Key || idName.MatchString(leaf) && !strings.HasSuffix(strings.ToLower(leaf), "_id")
-		isMadeAnew := isOwnID && hasDigit.MatchString(text) || r.isNewToken(text) || r.holdsCapture(text)
-		isTime := p.source.HoldsPresentTime(text) || evidence.HasTag(text)
+		isNumbered := isOwnID && hasDigit.MatchString(text)
+		isMadeAnew := isNumbered || r.isNewToken(text) || r.holdsCapture(text)
+		willDiffer := isMadeAnew || p.source.HoldsPresentTime(text) || evidence.HasTag(text)
 		wasSent := r.sent[text] && (!isOwnID || len(text) >= shortestDistinctive)
-		if !slices.Contains(p.ignored, name) && (wasSent || !isMadeAnew && !isTime) {
+		if !slices.Contains(p.ignored, name) && (wasSent || !willDiffer) {
 			lines = append(lines, tomlKey(name)+" = "+r.shownValue(p.source, value, leaf))
 		}
 	}
@@ -281,12 +307,13 @@ func (r *run) holdsCapture(text string) bool {
 func (r *run) shownValue(source *facts.Source, value any, leaf string) string {
 	text, isText := value.(string)
 	hasTime := source.HoldsPresentTime(textOf(value)) && !r.sent[textOf(value)]
+	hasUnknownPart := isText && (evidence.HasTag(text) || r.holdsCapture(text))
 	switch {
 	case value == nil:
 		return "{ not = { null = false } }" // it is null, or no longer there
 	case hasTime && !isText:
 		return "{ null = false }"
-	case hasTime || isText && (evidence.HasTag(text) || r.holdsCapture(text)):
+	case hasTime || hasUnknownPart:
 		pieces := facts.BetweenTimes(text)
 		if !hasTime {
 			pieces = r.steadyPieces(text)
@@ -325,24 +352,30 @@ func (r *run) lineKeys(p *part) []string {
 			under = ""
 		}
 		if change.Before != nil {
-			removed = append(removed, r.lineEntry(p, textOf(change.Before), under))
+			removed = append(removed, r.lineEntry(r.shownValue(p.source, change.Before, ""), under))
 		}
 		if change.After != nil {
-			added = append(added, r.lineEntry(p, textOf(change.After), under))
+			added = append(added, r.lineEntry(r.withTypedIn(change).shownValue(p.source, change.After, ""), under))
 		}
 	}
 	return slices.Concat(repeatedList("removed", removed), repeatedList("added", added))
 }
 
-func (r *run) lineEntry(p *part, line, under string) string {
-	matcher := r.shownValue(p.source, line, "")
-	for _, v := range r.vars.declared {
-		// A short value that was typed is taken for the one in the line if it is there just once.
-		isOnlyOne := hasWord(line, v.value) && strings.Count(line, v.value) == 1 && matcher == policy.Quote(line)
-		if before, after, _ := strings.Cut(line, v.value); isOnlyOne && !v.isID && !strings.HasSuffix(before, "$") {
-			matcher = `"` + inString(before) + v.reference() + inString(after) + `"`
-		}
+// withTypedIn is the run as it writes a new line. There even a common word or a small number is taken for the
+// one that was typed, if the line has it just once and did not have it before.
+func (r *run) withTypedIn(change facts.Change) *run {
+	forLine := *r
+	forLine.vars = &variables{byValue: r.vars.byValue}
+	for _, declared := range r.vars.declared {
+		v := *declared
+		isNewHere := strings.Count(textOf(change.After), v.value) == 1 && !hasWord(textOf(change.Before), v.value)
+		v.isExpected = isNewHere && !v.isID && !v.signsIn
+		forLine.vars.declared = append(forLine.vars.declared, &v)
 	}
+	return &forLine
+}
+
+func (r *run) lineEntry(matcher, under string) string {
 	switch {
 	case under != "":
 		return inline([]string{"line = " + matcher, "under = " + r.vars.quote(under, "")})

@@ -62,7 +62,8 @@ type plan struct {
 func (r *run) plan(rigours map[*facts.Source]rigour, taken names) *plan {
 	r.names = maps.Clone(taken)
 	r.findVariables()
-	r.began, r.sent = r.taskBegan(), r.sentValues()
+	r.began = r.taskBegan()
+	r.noteWhatWasSent()
 	r.entered = r.enteredValues()
 	p := &plan{run: r, shown: r.show(rigours)}
 	p.duties = r.findDuties(p.shown)
@@ -150,7 +151,8 @@ func (p *plan) goal() string {
 	var values []string
 	for _, v := range p.vars.declared {
 		const longest = 60
-		if !v.isID && !v.signsIn && len(v.value) <= longest && !strings.Contains(v.value, "\n") {
+		fitsTitle := len(v.value) <= longest && !strings.Contains(v.value, "\n")
+		if !v.isID && !v.signsIn && fitsTitle {
 			values = append(values, `\"`+v.reference()+`\"`)
 		}
 	}
@@ -193,7 +195,7 @@ func (p *plan) checks() string {
 		}
 	}
 	if p.shown.leftOut > 0 {
-		fmt.Fprintf(&out, "\n# %d more reads were unchanged. They are further from the task, and are left out.\n", p.shown.leftOut)
+		fmt.Fprintf(&out, "\n# Unchanged reads that are further from the task, and left out: %d.\n", p.shown.leftOut)
 	}
 	writes := table{name: "writes", comment: "Nothing else is written."}
 	if len(p.allowed) > 0 {

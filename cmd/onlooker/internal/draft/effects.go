@@ -21,7 +21,7 @@ type effect struct {
 // findEffects notes what one compared part sees of each write that it changed with.
 func (r *run) findEffects(s *showing, p *part) {
 	for _, c := range r.callsIn(task) {
-		if !r.cameWith(p.source, c) {
+		if !c.changed(p.source) {
 			continue
 		}
 		if slices.ContainsFunc(p.results, func(change facts.Change) bool { return change.Kind == facts.Added && p.Key != "" }) {
@@ -40,39 +40,52 @@ func (r *run) findEffects(s *showing, p *part) {
 // effectOn returns nil unless a call overwrote fields of one record, and each thing that was typed for it shows there.
 // Anything else may add up when it is repeated, as a payment does.
 func (r *run) effectOn(p *part, changes []facts.Change, c *call) *effect {
-	key, source := changes[0].Record, webtext.ParseURL(p.source.URL)
-	if p.Key == "" {
-		key = ""
+	key := ""
+	if p.Key != "" {
+		key = changes[0].Record
 	}
-	isOwnAddress := slices.Equal(segmentsOf(source.Path), c.segments()) && source.Query == "" ||
-		facts.Address(c.Request.URL) == p.source.URL
 	namesIt := func(text string) bool { return text != "" && (text == key || isInAddress(text, p.source.URL)) }
-	addressNamesIt := isOwnAddress && p.Key == "" || slices.ContainsFunc(c.segments(), func(segment string) bool {
-		v := r.vars.byValue[segment]
-		return v != nil && v.isID && namesIt(segment)
-	})
-	fieldNamesIt := slices.ContainsFunc(c.fields, func(f field) bool { return namesIt(f.text()) && r.vars.byValue[f.text()] != nil })
-	isEdit := c.Status() != http.StatusCreated && c.method() != http.MethodGet && (p.Shape != facts.Lines || c.overwrites())
-	if !isEdit || !addressNamesIt && !fieldNamesIt && !(p.Shape == facts.Record && p.source.Send != nil) {
+	isItsID := func(text string) bool { return namesIt(text) && r.vars.declaredAs(text) != nil }
+	addressHasID := slices.ContainsFunc(c.segments(), isItsID)
+	bodyHasID := slices.ContainsFunc(c.fields, func(f field) bool { return isItsID(f.text()) })
+	// A record that is one of a kind, such as a profile, is written where it is read, or read by a query.
+	isOneOfAKind := p.Key == "" && (isSameAddress(c, p.source) || p.source.Send != nil)
+	isAboutRecord := addressHasID || bodyHasID || isOneOfAKind
+	if !isAboutRecord || !mayBeEdit(p, c) {
 		return nil
 	}
 	e := &effect{stored: map[string]bool{}, watched: map[string]bool{}}
 	for _, f := range c.fields {
-		isStored := slices.ContainsFunc(changes, func(change facts.Change) bool { return stores(p, change, f) })
+		isStored := slices.ContainsFunc(changes, func(change facts.Change) bool { return stores(p, change, c, f) })
 		switch {
-		case isStored && !namesIt(f.text()):
+		case namesIt(f.text()):
+		case isStored:
 			e.stored[f.id()] = true
-		case f.input != nil && !namesIt(f.text()):
+		case f.input != nil:
 			return nil
 		}
 	}
 	if len(e.stored) == 0 {
 		return nil
 	}
-	if addressNamesIt && p.Shape != facts.Lines && p.Shape != facts.Table {
+	if showsFields := p.Shape != facts.Lines && p.Shape != facts.Table; showsFields && addressHasID {
 		r.findWatched(e, p, facts.Fields(p.source.After.Records(p.Part)[key]), c, namesIt)
 	}
 	return e
+}
+
+func isSameAddress(c *call, source *facts.Source) bool {
+	u := webtext.ParseURL(source.URL)
+	return slices.Equal(segmentsOf(u.Path), c.segments()) && u.Query == "" || facts.Address(c.Request.URL) == source.URL
+}
+
+// mayBeEdit is false for a call that makes a record. Plain text does not show whether a value took another's place
+// or is only the latest of many, so there the method must say.
+func mayBeEdit(p *part, c *call) bool {
+	if p.Shape == facts.Lines {
+		return c.overwrites()
+	}
+	return c.Status() != http.StatusCreated && c.method() != http.MethodGet
 }
 
 // isInAddress reports whether a value is a whole segment or parameter of an address.
@@ -83,16 +96,22 @@ func isInAddress(value, address string) bool {
 }
 
 // stores reports whether a change shows the value of a field, under that field's name.
-func stores(p *part, change facts.Change, f field) bool {
+func stores(p *part, change facts.Change, c *call, f field) bool {
 	if change.Kind != facts.Changed || f.source == "header" || f.inList {
 		return false
 	}
 	if p.Shape == facts.Lines {
 		return f.input != nil && hasWord(textOf(change.After), f.text()) && !hasWord(textOf(change.Before), f.text())
 	}
-	name := plainLetters(leafOf(change.Field))
-	isSameName := name == plainLetters(lastName(f)) || p.Shape == facts.Table && strings.Contains(name, plainLetters(lastName(f)))
-	return (isSameName || p.Shape == facts.Form && change.Field == f.name) && showsValue(change.After, f)
+	// A POST below a record, whose value shows inside another member, has added something: its last comment, say.
+	isElsewhere := p.source.Send == nil && !c.overwrites() && !isSameAddress(c, p.source)
+	if isElsewhere && strings.HasPrefix(change.Field, "$") && change.Field != f.name {
+		return false
+	}
+	shownAs, sentAs := plainLetters(leafOf(change.Field)), plainLetters(lastName(f))
+	isItsColumn := p.Shape == facts.Table && strings.HasPrefix(shownAs, sentAs)
+	isSameName := shownAs == sentAs || change.Field == f.name || isItsColumn
+	return isSameName && showsValue(change.After, f)
 }
 
 // lastName is the name of a field without what a framework puts around it, as in user[email].
@@ -104,7 +123,8 @@ func plainLetters(name string) string { return notInName.ReplaceAllString(string
 func showsValue(shown any, f field) bool {
 	items, isList := shown.([]any)
 	isOnlyItem := isList && len(items) == 1 && textOf(items[0]) == f.text()
-	return textOf(shown) == f.text() || isOnlyItem || shown == true && f.source == "form"
+	isTicked := shown == true && f.source == "form"
+	return textOf(shown) == f.text() || isOnlyItem || isTicked
 }
 
 // findWatched frees the fields that the record has too. Any change to them shows in the readback, since the call's
@@ -125,13 +145,16 @@ func (r *run) findWatched(e *effect, p *part, record map[string]any, c *call, na
 		// The server's own stamps come back to it, and it checks them itself.
 		isStamp := isInRecord && slices.Contains(r.stampsOf(p), f.name)
 		isMirrored := isCompared(f.name) && showsValue(record[f.name], f)
-		mayRedirect := namesIt(f.text()) || f.isNamedAsID() || f.source == "form" && !shownValues[f.text()] && !form.shown[f.name]
-		if isStamp || isMirrored && !mayRedirect && f.source != "query" {
+		isHidden := f.source == "form" && !shownValues[f.text()] && !form.shown[f.name]
+		namesRecord := namesIt(f.text()) || f.isNamedAsID()
+		maySteer := isHidden || namesRecord || f.source == "query"
+		if isStamp || isMirrored && !maySteer {
 			e.watched[f.id()] = true
 		}
 	}
 	for name := range form.shown {
-		if p.Shape == facts.Form && isCompared(name) && !slices.ContainsFunc(c.fields, func(f field) bool { return f.name == name }) {
+		wasSent := slices.ContainsFunc(c.fields, func(f field) bool { return f.name == name })
+		if p.Shape == facts.Form && isCompared(name) && !wasSent {
 			e.watched["form."+name] = true
 		}
 	}
@@ -151,12 +174,21 @@ func (r *run) stampsOf(p *part) (names []string) {
 func (r *run) savePattern(c *call, e *effect, isLoose bool) *pattern {
 	buttons := r.formOf(c).saveButtons(c)
 	isButton := func(f field) bool { return f.source == "form" && buttons[f.name] != nil }
+	isWayBack := func(f field) bool {
+		return c.Type() == "document" && f.source == "query" && c.IsWayBack(webtext.Pair{Name: f.name, Value: f.text()})
+	}
 	p := r.patternOf(c, func(f field) bool {
 		if e.stored[f.id()] {
 			return isLoose
 		}
-		return e.watched[f.id()] || isButton(f)
+		return e.watched[f.id()] || isButton(f) || isWayBack(f)
 	})
+	for _, f := range where(c.fields, isWayBack) {
+		p.free = slices.DeleteFunc(p.free, func(id string) bool { return id == f.id() })
+	}
+	if c.Type() == "document" { // a form that was reached through a search passes the search on
+		p.free = append(p.free, "way-back")
+	}
 	for id := range e.watched {
 		if !e.stored[id] {
 			p.free = append(p.free, id)

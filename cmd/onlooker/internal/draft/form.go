@@ -24,7 +24,9 @@ func (r *run) formOf(c *call) *form {
 	}
 	f := &form{shown: map[string]bool{}}
 	r.forms[c] = f
-	states := where(r.History.Of(evidence.KindState), func(s *evidence.Record) bool { return s.N < c.Sent && s.State.Tab == c.Tab() })
+	states := where(r.History.Of(evidence.KindState), func(s *evidence.Record) bool {
+		return s.N < c.Sent && s.State.Tab == c.Tab()
+	})
 	var nodes []evidence.Node
 	if len(states) == 0 || json.Unmarshal(r.text(last(states).State.DOM), &nodes) != nil {
 		return f
@@ -57,7 +59,8 @@ func textUnder(nodes []evidence.Node) string {
 }
 
 // whereNext are the words with which a button's label says only where the browser goes afterwards.
-var whereNext = strings.Fields("and & + , then add another continue editing edit close stay exit back go return to list view changes")
+var whereNext = strings.Fields(
+	"and & + , then add another continue editing edit close stay exit back go return to list view changes")
 
 // saveButtons returns the values, by name, of the button that sent a call and of those that do the same, such as
 // "Save and continue editing" beside "Save". A label with any other word, as in "Save and send", may do more.

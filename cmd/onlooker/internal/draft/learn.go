@@ -73,8 +73,8 @@ func Learn(good Recording, repeats ...Recording) (*Lesson, error) {
 	lesson.Trials = []Trial{NewTrial("the good run", true, result)}
 	switch {
 	case result.FirstUnmet() != nil:
-		lesson.FallShort("The policy does not verify the run that it was learned from. %s Mend that check, or learn from another run.",
-			result.Reason)
+		const remedy = "Mend that check, or learn from another run."
+		lesson.FallShort("The policy does not verify the run that it was learned from. %s %s", result.Reason, remedy)
 	case r.hasTask() && !p.shown.hasResult():
 		lesson.FallShort(noResult)
 	case result.Verdict != policy.Verified:
@@ -118,8 +118,9 @@ func (l *Lesson) tryFalseRuns(r *run, judged *policy.Policy) {
 	idle := r.withNothingDone().judge(judged)
 	l.Trials = append(l.Trials, NewTrial("a run that does nothing", false, idle))
 	if idle.FirstUnmet() == nil {
-		l.FallShort("The policy cannot tell this run from one that does nothing. If the task changes something, check that the " +
-			"agent did it, and that it was not done already. If it only looks something up, add a [page] check for the text to find.")
+		l.FallShort("The policy cannot tell this run from one that does nothing. " +
+			"If the task changes something, check that the agent did it, and that it was not done already. " +
+			"If it only looks something up, add a [page] check for the text to find.")
 	}
 	if !r.hasTask() || len(l.Shortfalls) > 0 {
 		return
@@ -137,11 +138,12 @@ func (p *plan) notes() []string {
 	notes := []string{}
 	for _, d := range p.duties {
 		isSeen := slices.ContainsFunc(p.shown.readbacks, func(rb readback) bool {
-			cameWith := func(c *call) bool { return p.cameWith(rb.source, c) }
+			cameWith := func(c *call) bool { return c.changed(rb.source) }
 			return rb.showsResult && (len(p.steps[rb.source]) == 0 || slices.ContainsFunc(d.calls, cameWith))
 		})
 		if !isSeen && p.shown.hasResult() {
-			notes = append(notes, fmt.Sprintf("No read changed with %s, so %s pins the request and its answer alone.", d.final(), d.name))
+			const note = "No read changed with %s, so %s pins the request and its answer alone."
+			notes = append(notes, fmt.Sprintf(note, d.final(), d.name))
 		}
 	}
 	return notes

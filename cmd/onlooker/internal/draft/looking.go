@@ -15,8 +15,9 @@ func (r *run) lookingChecks() (checks []table) {
 	page := r.lastPage()
 	if page != nil {
 		checks = append(checks, table{
-			comment: "No write was seen to be the task's, so the run is judged by where it ended. Add the text that it was to find.",
-			name:    r.names.take("page.", "end", ""),
+			comment: "No write was seen to be the task's, so the run is judged by where it ended. " +
+				"Add the text that it was to find.",
+			name: r.names.take("page.", "end", ""),
 			lines: []string{
 				"path = " + policy.Quote(webtext.Unescape(webtext.ParseURL(page.URL).Path)),
 				"title = " + policy.Quote(page.Title),
@@ -65,12 +66,13 @@ func (r *run) lastQuestion(page *evidence.State) *call {
 			continue
 		}
 		isLastPage := page != nil && x.URL == webtext.ParseURL(page.URL)
+		wasAskedFor := page == nil || isLastPage || pages.causeOf(x) != nil
 		switch {
 		case isLastPage && x.URL.Query == "":
 			return nil
 		case queries[x] != nil && pages.causeOf(x) != nil:
 			return queries[x]
-		case queries[x] == nil && (page == nil || isLastPage || pages.causeOf(x) != nil):
+		case queries[x] == nil && wasAskedFor:
 			return r.split(x)[0]
 		}
 	}
@@ -90,9 +92,12 @@ func (r *run) downloadChecks() []table {
 		name := policy.Quote(d.Name)
 		if at := regexp.MustCompile(year + `[\d_.T:-]*\d`).FindStringIndex(d.Name); at != nil {
 			date := digits.ReplaceAllLiteralString(regexp.QuoteMeta(d.Name[at[0]:at[1]]), `\d+`)
-			name = "{ matches = " + policy.Quote("^"+regexp.QuoteMeta(d.Name[:at[0]])+date+regexp.QuoteMeta(d.Name[at[1]:])+"$") + " }"
+			before, after := regexp.QuoteMeta(d.Name[:at[0]]), regexp.QuoteMeta(d.Name[at[1]:])
+			name = "{ matches = " + policy.Quote("^"+before+date+after+"$") + " }"
 		}
-		return []table{{comment: "The file is downloaded.", name: r.names.take("download.", "file", ""), lines: []string{"name = " + name}}}
+		check := table{comment: "The file is downloaded.", name: r.names.take("download.", "file", "")}
+		check.lines = []string{"name = " + name}
+		return []table{check}
 	}
 	return nil
 }

@@ -83,19 +83,23 @@ func (r *run) taskMessages() []*message {
 	for _, kind := range groupBy(r.messages, kindOf) {
 		isPagesOwn := false
 		for i, m := range kind {
-			isPagesOwn = isPagesOwn || m.cause == nil || i > 0 && kind[i-1].cause == m.cause
+			cameAgain := i > 0 && kind[i-1].cause == m.cause && !namesRecord(m)
+			isPagesOwn = isPagesOwn || m.cause == nil || cameAgain
 		}
 		tasks = append(tasks, where(kind, func(m *message) bool {
 			signsIn := slices.ContainsFunc(evidence.SplitTags(string(r.text(m.Message.Body))), func(piece string) bool {
 				return r.inputs.passwords[piece]
 			})
 			isPing := !m.isJSON && len(m.fields[0].text()) <= len("ping")
-			return !signsIn && (m.carriesInput() || !isPagesOwn && !isPing)
+			isPrompted := !isPagesOwn && !isPing
+			return !signsIn && (isPrompted || m.carriesInput())
 		})...)
 	}
 	slices.SortStableFunc(tasks, func(a, b *message) int { return int(a.N) - int(b.N) })
 	return tasks
 }
+
+func namesRecord(m *message) bool { return slices.ContainsFunc(m.fields, field.isNamedAsID) }
 
 // messageChecks ask for the task's messages. If readbacks show the result, they need only have been sent.
 func (r *run) messageChecks(resultIsShown bool) (checks []table) {
@@ -162,8 +166,9 @@ func (r *run) messageKeys(m *message, counters map[string]bool) []string {
 	}
 	for _, f := range m.fields {
 		text := f.text()
-		varies := evidence.IsTag(text) || evidence.HasTag(f.name) || counters[f.id()] || r.isNow(text) || r.isMadeUp(text, m.N)
-		if f.input != nil || !varies {
+		isSecret := evidence.IsTag(text) || evidence.HasTag(f.name)
+		isOfMoment := counters[f.id()] || r.isNow(text) || r.isMadeUp(text, m.N)
+		if f.input != nil || !isSecret && !isOfMoment {
 			lines = append(lines, f.key()+" = "+r.exactly(f.value, f.leaf))
 		}
 	}
@@ -176,7 +181,9 @@ func (r *run) opaqueMatcher(m *message) string {
 	if len(carried) == 0 {
 		return r.matcherOf(&call{}, m.fields[0])
 	}
-	slices.SortStableFunc(carried, func(a, b field) int { return strings.Index(text, a.input.text) - strings.Index(text, b.input.text) })
+	slices.SortStableFunc(carried, func(a, b field) int {
+		return strings.Index(text, a.input.text) - strings.Index(text, b.input.text)
+	})
 	var parts []string
 	end := 0
 	for _, f := range carried {
@@ -186,7 +193,7 @@ func (r *run) opaqueMatcher(m *message) string {
 		}
 		start := end + at
 		end = start + len(f.input.text)
-		part := r.vars.weave(f.input.text, "", regexp.QuoteMeta)
+		part := r.vars.weave(f.input.text, r.placeOfValue(f.input.text), regexp.QuoteMeta)
 		parts = append(parts, wordEdge(text, start)+part+wordEdge(text, end))
 	}
 	return `{ matches = "(?s)` + strings.Join(parts, ".*") + `" }`
@@ -224,9 +231,10 @@ func (r *run) noOtherMessage(sent []*message, resultIsShown bool) []table {
 
 // operationField finds the top-level field that is a word in every message, and has the most different values.
 func operationField(messages []*message) (key string, values []string) {
+	mayNameOperation := func(f field) bool { return f.name == f.member && f.input == nil && f.isWord() }
 	var words []field
 	for _, m := range messages {
-		words = append(words, where(m.fields, func(f field) bool { return f.name == f.member && f.input == nil && f.isWord() })...)
+		words = append(words, where(m.fields, mayNameOperation)...)
 	}
 	for _, same := range groupBy(words, field.id) {
 		var texts []string
@@ -234,7 +242,8 @@ func operationField(messages []*message) (key string, values []string) {
 			texts = append(texts, f.text())
 		}
 		_, isText := same[0].value.(string)
-		if texts = distinct(texts); isText && len(same) == len(messages) && len(texts) > len(values) {
+		texts = distinct(texts)
+		if isText && len(same) == len(messages) && len(texts) > len(values) {
 			key, values = same[0].key(), texts
 		}
 	}

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -42,7 +43,7 @@ func nothing(field) bool { return false }
 // patternOf pins every field of a call, but for those that vary and those that isFree picks.
 func (r *run) patternOf(c *call, isFree func(field) bool) *pattern {
 	p := &pattern{match: r.matchOf(c), isOpen: c.bodyIsLost}
-	for _, f := range c.fields {
+	for _, f := range r.foldLargeMembers(c, isFree) {
 		maker := r.vars.madeBy(f.text())
 		isEarlierID := maker != nil && maker.Sent < c.Sent
 		switch {
@@ -57,6 +58,26 @@ func (r *run) patternOf(c *call, isFree func(field) bool) *pattern {
 		}
 	}
 	return p
+}
+
+// foldLargeMembers returns a call's fields with each large member as one, if all that is inside it is pinned as it is.
+// A policy then has its digest, in the place of a line for each value.
+func (r *run) foldLargeMembers(c *call, isFree func(field) bool) (fields []field) {
+	const mostSpelledOut = 20
+	object, _ := c.sent.(map[string]any)
+	needsOwnLine := func(f field) bool {
+		holdsVariable := f.input != nil || r.vars.whole(f.text(), f.leaf) != nil
+		willDiffer := r.varies(c, f) || len(r.steadyPieces(f.text())) > 1
+		return holdsVariable || willDiffer || isFree(f)
+	}
+	for _, inside := range groupBy(c.fields, func(f field) string { return f.source + "." + f.member }) {
+		whole := field{source: "json", name: inside[0].member, member: inside[0].member, value: object[inside[0].member]}
+		if len(inside) > mostSpelledOut && whole.value != nil && !slices.ContainsFunc(inside, needsOwnLine) {
+			inside = []field{whole}
+		}
+		fields = append(fields, inside...)
+	}
+	return fields
 }
 
 // matcherOf pins a field that holds no id which an earlier call made.
@@ -98,15 +119,20 @@ func (r *run) matchOf(c *call) string {
 		stem, extension := cutExtension(segments[i])
 		v := r.vars.whole(stem, segments[i-1])
 		isCaptured := v != nil && v.capture != nil && v.capture.by.Sent <= c.Sent
+		needsEncoding := !utf8.ValidString(segments[i]) || strings.Trim(segments[i], trimmedFromMatch) != segments[i]
+		// Only the name under which a record is put can have been typed. A route may have the same word by chance.
+		isChosenName := i == len(segments)-1 && c.method() == http.MethodPut
 		switch {
 		case isCaptured && v.capture.by.role == task && v.capture.by != c:
 			written[i] = v.reference() + inString(matchSigns.Replace(extension))
 		case isCaptured, r.segmentVaries(c, segments[i]):
 			written[i] = "*"
-		case v != nil && v.capture != nil, !utf8.ValidString(segments[i]), strings.Trim(segments[i], trimmedFromMatch) != segments[i]:
+		case v != nil && v.capture != nil, needsEncoding:
 			written[i] = inString(strings.ReplaceAll(raw[i], "*", "%2A"))
-		default:
+		case v != nil && v.isID, isChosenName:
 			written[i] = r.vars.weave(segments[i], segments[i-1], matchSigns.Replace)
+		default:
+			written[i] = r.vars.idsOnly().weave(segments[i], "", matchSigns.Replace)
 		}
 	}
 	return fmt.Sprintf(`"%s %s%s"`, inString(c.method()), r.originPrefix(c.URL), strings.Join(written, "/"))
@@ -134,7 +160,7 @@ func (r *run) addressOf(address string) (quoted string, isCaptured bool) {
 		if v == nil && strings.HasSuffix(raw, extension) {
 			v, rest = r.vars.whole(stem, place), extension
 		}
-		if v == nil || !v.isID || v.capture != nil && v.capture.by.role != task {
+		if v == nil || !v.isID || !v.isKnownInPolicy() {
 			return inString(raw)
 		}
 		isCaptured = isCaptured || v.capture != nil
@@ -143,7 +169,8 @@ func (r *run) addressOf(address string) (quoted string, isCaptured bool) {
 	raw, segments := strings.Split(u.Path, "/"), segmentsOf(u.Path)
 	for i := 1; i < len(raw); i++ {
 		written := refer(raw[i], segments[i], segments[i-1])
-		if woven := r.vars.idsOnly().weave(segments[i], "", url.PathEscape); len(referencesIn(written)) < len(referencesIn(woven)) {
+		woven := r.vars.idsOnly().weave(segments[i], "", url.PathEscape)
+		if len(referencesIn(written)) < len(referencesIn(woven)) {
 			written = woven
 		}
 		raw[i] = written

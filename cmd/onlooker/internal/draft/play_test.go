@@ -143,7 +143,9 @@ func (p *play) unless(way, right, wrong string) string {
 	return right
 }
 
-func page(content string) string { return "<html><title>Desk</title><body>" + content + "</body></html>" }
+func page(content string) string {
+	return "<html><title>Desk</title><body>" + content + "</body></html>"
+}
 
 func redirect(to string, headers ...string) scripted.Reply {
 	return scripted.Reply{Status: http.StatusSeeOther, Header: append(headers, "Location: "+to)}

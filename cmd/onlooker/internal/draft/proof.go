@@ -62,6 +62,9 @@ func (r *run) withNothingDone() replay {
 	return replay{run: r, omits: omits, storesNothing: true}
 }
 
+// onlookersOwn are the kinds of record that depend on the policy, and not on the run.
+var onlookersOwn = []evidence.Kind{evidence.KindSession, evidence.KindRead, evidence.KindClose, evidence.KindAttempt}
+
 func (p replay) judge(judged *policy.Policy) *policy.Result {
 	session := p.History.Session
 	session.Pinned, session.Changes, session.From = true, false, 0
@@ -97,8 +100,7 @@ func (p replay) judge(judged *policy.Policy) *policy.Result {
 	})
 	for i := range p.History.Records {
 		record := &p.History.Records[i]
-		isOnlookers := record.Session != nil || record.Read != nil || record.Close != nil || record.Attempt != nil
-		if !isOnlookers && !p.omits(record) {
+		if !slices.Contains(onlookersOwn, record.Kind) && !p.omits(record) {
 			add(*record)
 		}
 	}
@@ -142,7 +144,8 @@ func (p replay) ownRead(want policy.Want) *evidence.Read {
 	for _, record := range slices.Backward(p.History.Of(evidence.KindRead)) {
 		got := record.Read
 		isUsable := purpose != evidence.ForBaseline || got.Status/100 == 2 || got.Status == http.StatusNotFound
-		if got.Of == want.Of && got.Step == want.Step && got.Purpose == purpose && isUsable {
+		isSameRead := got.Of == want.Of && got.Step == want.Step && got.Purpose == purpose
+		if isSameRead && isUsable {
 			return new(*got)
 		}
 	}
@@ -202,7 +205,8 @@ func (r *run) provenPlan() (*plan, *policy.Result) {
 func (p *plan) relax(result *policy.Result, rigours map[*facts.Source]rigour) bool {
 	unmet := map[*facts.Source]bool{}
 	for _, rb := range p.shown.readbacks {
-		if slices.ContainsFunc(result.Checks, func(c policy.Check) bool { return c.Name == rb.name && c.Verdict != policy.Verified }) {
+		isUnmet := func(check policy.Check) bool { return check.Name == rb.name && check.Verdict != policy.Verified }
+		if slices.ContainsFunc(result.Checks, isUnmet) {
 			unmet[rb.source] = true
 		}
 	}

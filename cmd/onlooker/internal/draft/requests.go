@@ -148,7 +148,8 @@ func (r *run) keepOrder(duties []*duty) {
 		for _, subject := range subjects {
 			earlier := latest[subject]
 			isCounted := d.loose == nil && !d.mayRepeat
-			if earlier != nil && earlier != d && isCounted && earlier.isOverBy(first) {
+			hasEarlier := earlier != nil && earlier != d
+			if hasEarlier && isCounted && earlier.isOverBy(first) {
 				d.after = earlier
 			}
 			latest[subject] = d
@@ -160,7 +161,9 @@ func (r *run) keepOrder(duties []*duty) {
 // sets off may come in either order.
 func (d *duty) isOverBy(c *call) bool {
 	final := d.final()
-	return !d.mayRepeat && final.Answered != 0 && final.Answered < c.Sent && (c.cause == nil || c.cause != final.cause)
+	wasAnswered := final.Answered != 0 && final.Answered < c.Sent
+	sharesCause := c.cause != nil && c.cause == final.cause
+	return !d.mayRepeat && wasAnswered && !sharesCause
 }
 
 // verbOf names a check after the button that set it off, or else after what it did.
@@ -196,7 +199,8 @@ func (r *run) requestCheck(d *duty) table {
 	case d.mayRepeat:
 		how = "The page sends it after each save."
 	default:
-		how, lines = "It is accepted "+times(len(d.calls))+", just as it was then.", append(lines, fmt.Sprint("count = ", len(d.calls)))
+		how = "It is accepted " + times(len(d.calls)) + ", with just these values."
+		lines = append(lines, fmt.Sprint("count = ", len(d.calls)))
 	}
 	if d.after != nil {
 		lines = append(lines, fmt.Sprintf("after = %q", d.after.name))
@@ -239,8 +243,9 @@ var (
 func isFlag(c *call, f field) bool {
 	_, isBoolean := f.value.(bool)
 	isPlain := plainWord.MatchString(f.text()) || slices.Contains([]string{"0", "1", "200", "[]"}, f.text())
-	isWholeAnswer := f.name == "$" && c.reply != nil
-	return !f.inList && (isBoolean || isPlain && (isWholeAnswer && !hasDigit.MatchString(f.text()) || outcomeName.MatchString(f.leaf)))
+	isOnlyAWord := f.name == "$" && c.reply != nil && !hasDigit.MatchString(f.text())
+	isOutcome := isPlain && (isOnlyAWord || outcomeName.MatchString(f.leaf))
+	return !f.inList && (isBoolean || isOutcome)
 }
 
 // locationMatcher pins where a redirect led, but for the ids that the call made.
@@ -255,7 +260,7 @@ func (r *run) locationMatcher(c *call) string {
 	place, isExact := "", true
 	for _, part := range locationPart.FindAllString(location, -1) {
 		v := r.vars.whole(part, place)
-		isKept := v != nil && (v.capture == nil || v.capture.by != c && v.capture.by.role == task)
+		isKept := v != nil && v.isKnownInPolicy() && r.vars.madeBy(part) != c
 		switch {
 		case isKept && v.isID:
 			plain, expression = plain+v.reference(), expression+v.reference()

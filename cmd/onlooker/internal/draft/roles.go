@@ -2,6 +2,7 @@ package draft
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -110,7 +111,7 @@ func (c *call) location() string {
 }
 
 // kindsOf returns what tells one operation from another among some calls: the address, the names of the fields,
-// and each word in them that was not entered. A PUT replaces what is at its address, so what lies deeper
+// and each value that may name an operation or a record. A PUT replaces what is at its address, so what lies deeper
 // in its body does not count.
 func (r *run) kindsOf(calls []*call) func(*call) string {
 	takesInput := map[string]bool{}
@@ -122,11 +123,10 @@ func (r *run) kindsOf(calls []*call) func(*call) string {
 	return func(c *call) string {
 		parts := []string{c.route()}
 		for _, f := range c.fields {
-			isDocument := f.id() == "json.query" || f.source == "header"
 			switch {
 			case isDeepInPut(c, f):
 				parts = append(parts, f.member)
-			case takesInput[c.placeOf(f)], r.varies(c, f), !f.isWord() && !isDocument:
+			case takesInput[c.placeOf(f)], r.varies(c, f), isMeasure(f):
 				parts = append(parts, f.id())
 			default:
 				parts = append(parts, f.id()+"="+f.text())
@@ -136,10 +136,25 @@ func (r *run) kindsOf(calls []*call) func(*call) string {
 	}
 }
 
+var (
+	number        = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+	operationName = regexp.MustCompile(`(?i)^(a|op|opcode|do|fn|cmd|call|type|kind|mode)$|action|operation|method|command`)
+)
+
+// isMeasure reports whether a field is a number, or the address of a page, that only says how much or where.
+// The page's own writes may differ in those and still do the same.
+func isMeasure(f field) bool {
+	isPage := strings.HasPrefix(f.text(), "/") || webtext.ParseURL(f.text()).IsWeb()
+	isNamedSo := f.isNamedAsID() || operationName.MatchString(f.leaf)
+	maySteer := isNamedSo || f.inList || f.source == "header"
+	isAmount := number.MatchString(f.text())
+	return (isPage || isAmount) && !maySteer
+}
+
 func isDeepInPut(c *call, f field) bool { return c.method() == http.MethodPut && f.name != f.member }
 
 // setOwnAside finds the calls of one kind that the page sent by itself. It returns those among them that did
-// follow an input, and differ from the rest.
+// follow an input, and are not plainly the same as one that did not.
 func (r *run) setOwnAside(kind []*call) (doubtful []*call) {
 	if slices.ContainsFunc(kind, (*call).carriesInput) {
 		return nil
@@ -153,15 +168,18 @@ func (r *run) setOwnAside(kind []*call) (doubtful []*call) {
 		c.role = own
 	}
 	differing := differingFields(unprompted)
-	storesByItself := slices.ContainsFunc(unprompted, func(c *call) bool { return c.changedState })
 	usual := r.pinnedValues(unprompted[0], differing)
+	storesByItself := slices.ContainsFunc(unprompted, func(c *call) bool { return c.changedState })
+	alwaysFollowsInput := !slices.ContainsFunc(kind, func(c *call) bool { return c.cause == nil || c.Type() == "ping" })
 	for _, c := range kind {
-		isDeliberate := c.isCausedBy(evidence.ActionDrag) || c.changedState && !storesByItself && c.method() != http.MethodPut
-		if c.role == own || isDeliberate || r.pinnedValues(c, differing) != usual {
-			continue
+		isDocument := c.method() == http.MethodPut
+		storesMore := c.changedState && !storesByItself && !isDocument
+		isDeliberate := storesMore || c.isCausedBy(evidence.ActionDrag)
+		if !isDeliberate && r.pinnedValues(c, differing) == usual {
+			c.role = own
 		}
-		c.role = own
-		if c.method() == http.MethodPut && len(differingFields([]*call{unprompted[0], c})) > 0 {
+		hasOtherContent := isDocument && c.cause != nil && len(differingFields([]*call{unprompted[0], c})) > 0
+		if hasOtherContent || alwaysFollowsInput {
 			doubtful = append(doubtful, c)
 		}
 	}
@@ -169,21 +187,37 @@ func (r *run) setOwnAside(kind []*call) (doubtful []*call) {
 }
 
 // unprompted returns the calls of one kind that no input accounts for: a beacon, one that came with no input before
-// it on its page, and one that came again after a pause although the agent had done nothing more.
+// it on its page, and one that came again although the agent had done nothing more.
 func (r *run) unprompted(kind []*call) (calls []*call) {
-	const pause = time.Second
 	if !r.inputs.wereWatched && !r.isPeriodic(kind) {
 		return where(kind, func(c *call) bool { return c.Type() == "ping" })
 	}
 	for i, c := range kind {
-		cameAgain := i > 0 && kind[i-1].cause == c.cause && r.between(kind[i-1].Answered, c.Sent) >= pause
 		isBeacon := c.Type() == "ping" && !c.changedState
-		submitsForm := c.Type() == "document"
-		if !submitsForm && (c.cause == nil || cameAgain || isBeacon) {
+		isUnprompted := c.cause == nil || isBeacon || r.cameAgain(kind[:i+1])
+		if submitsForm := c.Type() == "document"; isUnprompted && !submitsForm {
 			calls = append(calls, c)
 		}
 	}
 	return calls
+}
+
+// cameAgain reports whether the last of some calls repeats the one before after a long pause, or the two before
+// after short ones. A second try after a failure is no such thing, and nor is the next step of a job.
+func (r *run) cameAgain(calls []*call) bool {
+	const longPause, shortPause = time.Second, 100 * time.Millisecond
+	followsAfter := func(i int, pause time.Duration) bool {
+		if i < 1 {
+			return false
+		}
+		before, c := calls[i-1], calls[i]
+		isRepeat := before.cause == c.cause && !before.wasRefused()
+		return isRepeat && r.between(before.Answered, c.Sent) >= pause
+	}
+	end := len(calls) - 1
+	isStep := calls[end].changedState && calls[end].method() != http.MethodPut
+	keepsComing := followsAfter(end, shortPause) && followsAfter(end-1, shortPause)
+	return !isStep && (keepsComing || followsAfter(end, longPause))
 }
 
 // isPeriodic reports whether some calls came by a timer. Without actions, nothing else shows that the page sent them.

@@ -155,8 +155,9 @@ func isStep(doc *tomldoc.Document, check string) bool {
 	}
 	n := doc.Root.Get(kind).Get(name)
 	count := n.Get("count")
-	onlyLimits := count != nil && (count.Value == int64(0) || count.IsTable && count.Get("min") == nil)
-	return !onlyLimits && n.Get("guard") == nil
+	forbids := count != nil && count.Value == int64(0)
+	onlyLimits := count != nil && count.IsTable && count.Get("min") == nil
+	return !forbids && !onlyLimits && n.Get("guard") == nil
 }
 
 func belongsToRoute(doc *tomldoc.Document, check string) bool {
@@ -167,15 +168,18 @@ func belongsToRoute(doc *tomldoc.Document, check string) bool {
 
 // stepsBeyond are this plan's checks of requests and messages, but for those that the existing policy has counted.
 func (p *plan) stepsBeyond(isCounted map[uint64]bool, replaced []string) (checks []table) {
+	isAwaited := map[*duty]bool{}
+	for _, d := range p.duties {
+		isAwaited[d.after] = true
+	}
 	for i, d := range p.duties {
-		isNeeded := len(d.final().captures) > 0 || slices.ContainsFunc(p.duties, func(other *duty) bool { return other.after == d })
-		if isCounted[d.final().Sent] && !isNeeded {
+		if isCounted[d.final().Sent] && !isAwaited[d] && len(d.final().captures) == 0 {
 			continue
 		}
 		checks = append(checks, p.requests[i])
 		if d.loose != nil {
-			const comment = "The earlier saves, which the last one overwrites."
-			checks = append(checks, table{comment: comment, name: p.names.take("", "", d.name+"_earlier"), lines: d.loose.lines()})
+			name := p.names.take("", "", d.name+"_earlier")
+			checks = append(checks, table{comment: earlierSaves, name: name, lines: d.loose.lines()})
 		}
 	}
 	replacesMessage := slices.ContainsFunc(replaced, func(name string) bool { return strings.HasPrefix(name, "message.") })

@@ -31,9 +31,10 @@ type run struct {
 	steps map[*facts.Source][]step
 	// varied has the fields that differed when the run was repeated, by call.placeOf.
 	varied map[string]bool
-	// sent has the values of the task's writes.
-	sent map[string]bool
-	// entered are those of them that the agent entered.
+	// sent has the values of the task's writes that do not vary, and sentAs each value as name=value.
+	// named has every value, and the parts of their addresses too.
+	sent, sentAs, named map[string]bool
+	// entered are the values that the agent entered and the task carried.
 	entered []string
 	// began is the record of the task's first call or message.
 	began uint64

@@ -145,11 +145,12 @@ func (r *run) showChanges(s *showing, source *facts.Source) bool {
 	if len(changed) == 0 {
 		return false
 	}
-	// If a table or a form has the result, the text around it is likely to tell of the visit: what was last opened, say.
+	// If a table or a form has the result, other news in the text around it may tell of the visit: how often one saved, say.
 	hasRecords := slices.ContainsFunc(changed, func(p *part) bool { return p.Shape != facts.Lines })
+	isNews := func(change facts.Change) bool { return change.Kind != facts.Changed }
 	for _, p := range parts {
-		isSurroundingText := p.Shape == facts.Lines && hasRecords
-		if !isSurroundingText && (len(p.results) > 0 || p.holdsRecords()) {
+		tellsOfVisit := p.Shape == facts.Lines && hasRecords && slices.ContainsFunc(p.results, isNews)
+		if !tellsOfVisit && p.isWorthComparing() {
 			s.add(r, p)
 			r.findEffects(s, p)
 		}
@@ -170,10 +171,7 @@ func (r *run) showUnchanged(s *showing, sources []*facts.Source) {
 	}
 	var kept [][]*part
 	for _, source := range sources {
-		parts := r.comparable(source)
-		if records := where(parts, (*part).holdsRecords); len(records) > 0 {
-			parts = records
-		}
+		parts := where(r.comparable(source), (*part).isWorthComparing)
 		if len(parts) > 0 && source.Before.Began < firstChange {
 			kept = append(kept, parts)
 		}
@@ -234,7 +232,8 @@ func (r *run) browsersSources() (sources []*facts.Source) {
 	reads := where(r.History.Exchanges, func(x *evidence.Exchange) bool {
 		isGone := x.Status() == http.StatusNotFound || x.Status() == http.StatusGone
 		isRead := r.reached(x) && x.Request.Method == http.MethodGet && facts.MayAct(r.History, x) == ""
-		return isRead && (holdsData(x) || isGone && !x.IsAssetOrStream())
+		isMissingRecord := isGone && !x.IsAssetOrStream()
+		return isRead && (holdsData(x) || isMissingRecord)
 	})
 	for _, same := range groupBy(reads, func(x *evidence.Exchange) string { return facts.Address(x.Request.URL) }) {
 		var before *evidence.Exchange

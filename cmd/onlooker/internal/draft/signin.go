@@ -18,7 +18,7 @@ func (r *run) findSignIns() {
 		return r.offersPassword(c) && !c.wasRefused() && r.broughtCredentials(c)
 	})
 	for _, c := range r.calls {
-		isTry := at >= 0 && c.route() == r.calls[at].route() && shapeOf(c) == shapeOf(r.calls[at]) && r.offersPassword(c)
+		isTry := at >= 0 && shapeOf(c) == shapeOf(r.calls[at]) && r.offersPassword(c)
 		for i, f := range c.fields {
 			if isTry && f.input != nil {
 				f.input.signsIn = true
@@ -32,9 +32,9 @@ func (r *run) findSignIns() {
 	}
 }
 
-// shapeOf lists the names of a call's fields.
+// shapeOf is a call's route, and the names of the fields in its body.
 func shapeOf(c *call) string {
-	var names []string
+	names := []string{c.route()}
 	for _, f := range c.fields {
 		if f.source != "query" {
 			names = append(names, f.id())

@@ -41,6 +41,9 @@ func (r *run) findSteps() {
 				continue
 			}
 			s.calls = callsBetween(answered, s.from, s.to)
+			for _, c := range s.calls {
+				c.cameWith = append(c.cameWith, source)
+			}
 			if len(s.calls) == 1 {
 				s.calls[0].changedState = true
 			}
@@ -66,14 +69,14 @@ func callsBetween(byAnswer []*call, from, to *facts.Reading) []*call {
 
 // findScratch marks the writes to a record that was not there at the start, and is not there at the end.
 func (r *run) findScratch() {
-	for source := range r.steps {
+	for _, source := range r.sources() {
 		if !isTransient(source) {
 			continue
 		}
 		path := webtext.ParseURL(source.URL).Path
 		for _, c := range r.callsIn(task, own) {
 			stores := c.method() == http.MethodPut && slices.Equal(c.segments(), segmentsOf(path))
-			removes := c.method() == http.MethodDelete && last(c.segments()) == last(segmentsOf(path)) && r.cameWith(source, c)
+			removes := c.method() == http.MethodDelete && last(c.segments()) == last(segmentsOf(path)) && c.changed(source)
 			if stores || removes {
 				c.role = scratch
 			}
@@ -83,11 +86,6 @@ func (r *run) findScratch() {
 
 func isTransient(source *facts.Source) bool {
 	return source.Before != nil && !source.Before.Exists() && !source.After.Exists()
-}
-
-// cameWith reports whether a source changed with a call.
-func (r *run) cameWith(source *facts.Source, c *call) bool {
-	return slices.ContainsFunc(r.steps[source], func(s step) bool { return slices.Contains(s.calls, c) })
 }
 
 // place names where a change is, whatever its values.

@@ -87,7 +87,8 @@ func (r *run) valueKeys(source *facts.Source) (lines []string) {
 			lines = append(lines, c.key+" = "+c.matcher)
 		}
 	}
-	if len(lines) > 0 && source.Before != nil && !source.Before.Exists() && !r.isCaptured(source) {
+	wasAbsent := source.Before != nil && !source.Before.Exists()
+	if len(lines) > 0 && wasAbsent && !r.isCaptured(source) {
 		lines = append(lines, "before.status = "+textOf(source.Before.Status))
 	}
 	return lines
@@ -103,11 +104,12 @@ func (r *run) claimsOfChanges(p *part) (claims []claim) {
 		isNamed := p.Key == "" || r.isTasksRecord(change.Record)
 		// If something was entered, only that is the result. Anything else may change whether or not it was stored.
 		isPlain := len(r.entered) == 0 || len(r.enteredIn(after)) > 0
-		isState := change.Kind == facts.Changed && isNamed && isPlain && !hasDigit.MatchString(after+textOf(change.Before))
+		mayBeResult := isNamed && isPlain
+		isState := change.Kind == facts.Changed && mayBeResult && !hasDigit.MatchString(after+textOf(change.Before))
 		switch {
 		case !isReal(change) && !r.wasSent(change), evidence.HasTag(after):
 		case p.Shape == facts.List || p.Shape == facts.Record:
-			claims = append(claims, r.claimsInJSON(p, change, isNamed && isPlain && r.sent[after] || isState)...)
+			claims = append(claims, r.claimsInJSON(p, change, mayBeResult && r.sent[after] || isState)...)
 		case change.Kind == facts.Removed:
 			claims = append(claims, r.claimOfAbsence(p, change)...)
 		case p.Shape == facts.Form && r.sent[after]:
@@ -178,7 +180,8 @@ func (r *run) sentFields(record any) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		text := textOf(fields[name])
 		_, isList := fields[name].([]any)
-		if r.sent[text] && !isList && !evidence.HasTag(text) && r.wasSentAs(leafOf(name), text) {
+		isPlainValue := !isList && !evidence.HasTag(text)
+		if isPlainValue && r.sent[text] && r.wasSentAs(leafOf(name), text) {
 			names, isTelling = append(names, name), isTelling || len(text) >= shortestDistinctive && text != "null"
 		}
 	}
@@ -193,9 +196,7 @@ func (r *run) wasSentAs(name, text string) bool {
 	if v := r.vars.byValue[text]; v != nil && !v.isID && !v.isShort() {
 		return true
 	}
-	return slices.ContainsFunc(r.callsIn(task), func(c *call) bool {
-		return slices.ContainsFunc(c.fields, func(f field) bool { return f.leaf == name && f.text() == text })
-	})
+	return r.sentAs[name+"="+text]
 }
 
 func (r *run) claimOfNewRecord(p *part, record any, isKnownNew bool) []claim {
@@ -231,7 +232,8 @@ func (r *run) claimsOfValues(p *part) (claims []claim) {
 			claims = append(claims, r.claimOfNewRecord(p, records[key], false)...)
 		case facts.Record:
 			for _, name := range names {
-				claims = append(claims, claim{key: "json." + tomlKey(name), matcher: r.shownValue(p.source, fields[name], leafOf(name))})
+				matcher := r.shownValue(p.source, fields[name], leafOf(name))
+				claims = append(claims, claim{key: "json." + tomlKey(name), matcher: matcher})
 			}
 		case facts.Form:
 			for _, name := range where(names, func(name string) bool { return r.vars.byValue[textOf(fields[name])] != nil }) {
@@ -274,9 +276,10 @@ func (r *run) enteredValues() (values []string) {
 	}
 	for _, f := range slices.Backward(fields) {
 		text, _ := f.value.(string)
+		isContent := f.source != "header" && r.sent[text] && len(text) >= shortestDistinctive
 		if f.input != nil {
 			text = f.input.text
-		} else if f.source == "header" || !r.sent[text] || len(text) < shortestDistinctive || !r.hearsay.isNew(text, r.began) {
+		} else if !isContent || !r.hearsay.isNew(text, r.began) {
 			continue
 		}
 		for line := range strings.Lines(text) {
@@ -301,7 +304,8 @@ func (r *run) claimsInText(p *part, change facts.Change, isState bool) []claim {
 		if wasThere && hasWord(wholeText(p.source.Before), value) || strings.Contains(text, "["+value+"]") {
 			continue
 		}
-		matcher := `{ matches = "(^|` + edge + `)` + r.vars.weave(value, r.placeOfValue(value), regexp.QuoteMeta) + `($|` + edge + `)" }`
+		expression := r.vars.weave(value, r.placeOfValue(value), regexp.QuoteMeta)
+		matcher := `{ matches = "(^|` + edge + `)` + expression + `($|` + edge + `)" }`
 		if wasThere {
 			return []claim{notBefore("text", matcher)}
 		}
@@ -311,7 +315,7 @@ func (r *run) claimsInText(p *part, change facts.Change, isState bool) []claim {
 }
 
 func (r *run) placeOfValue(value string) string {
-	if v := r.vars.byValue[value]; v != nil && v.capture == nil {
+	if v := r.vars.declaredAs(value); v != nil {
 		return v.place
 	}
 	return ""

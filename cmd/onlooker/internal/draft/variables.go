@@ -19,20 +19,31 @@ import (
 // variable is a value that a user may want to change, or one that is captured anew in each run.
 type variable struct {
 	name, value string
-	// place is where it was found: the name of a field, or the segment before it in a path. A short value is
-	// replaced only in such a place, since the same digits elsewhere may mean something else.
+	// place is where it was found: the name of a field, or the segment before it in a path. A common value is
+	// replaced only in such a place, since the same word or digits elsewhere may mean something else.
 	place string
 	// isID tells a record's id from a value that was typed.
 	isID bool
 	// signsIn marks the name of the user.
 	signsIn bool
+	// isExpected marks a common value in a text that is known to show it.
+	isExpected bool
 	// capture is nil for a variable of [vars].
 	capture *capture
 }
 
 func (v *variable) reference() string { return "${" + v.name + "}" }
 
+// isKnownInPolicy is false for an id that one of the page's own writes made, since no check captures it.
+func (v *variable) isKnownInPolicy() bool { return v.capture == nil || v.capture.by.role == task }
+
 func (v *variable) isShort() bool { return len(v.value) < shortestDistinctive }
+
+var oneWord = regexp.MustCompile(`^\pL+$`)
+
+func (v *variable) isCommon() bool {
+	return !v.isExpected && (v.isShort() || oneWord.MatchString(v.value))
+}
 
 // variables are those of one policy.
 type variables struct {
@@ -64,12 +75,14 @@ func (r *run) findVariables() {
 		segments := c.segments()
 		for i, segment := range segments {
 			isNumbered := hasDigit.MatchString(segment) && !apiVersion.MatchString(segment)
-			if i > 0 && (isNumbered || keys[segment]) && !r.isNow(segment) {
+			isID := isNumbered || keys[segment]
+			if i > 0 && isID && !r.isNow(segment) {
 				r.declare("id", &variable{value: segment, place: segments[i-1], isID: true})
 			}
 		}
 		for _, f := range c.fields {
-			isID := keys[f.text()] && len(f.text()) >= shortestDistinctive || f.isNamedAsID() && hasDigit.MatchString(f.text())
+			isKey := keys[f.text()] && len(f.text()) >= shortestDistinctive
+			isID := isKey || f.isNamedAsID() && hasDigit.MatchString(f.text())
 			if _, isList := f.value.([]any); isID && !isList && !r.varies(c, f) {
 				r.declare(f.leaf, &variable{value: f.text(), place: f.leaf, isID: true})
 			}
@@ -114,7 +127,8 @@ func (r *run) declareTyped(fields []field) {
 }
 
 func (r *run) declare(name string, v *variable) {
-	isUsable := v.value != "" && len(v.value) <= longestValue && utf8.ValidString(v.value) && !evidence.HasTag(v.value)
+	isPlainText := utf8.ValidString(v.value) && !evidence.HasTag(v.value)
+	isUsable := isPlainText && v.value != "" && len(v.value) <= longestValue
 	wouldSplitPath := v.isID && strings.Contains(v.value, "/")
 	isNew := r.vars.byValue[v.value] == nil && len(r.vars.declared) < mostVariables
 	if !isUsable || !isNew || wouldSplitPath {
@@ -142,11 +156,29 @@ func (all *variables) whole(value, place string) *variable {
 	if v == nil {
 		return nil
 	}
-	isSamePlace := strings.EqualFold(place, v.place) || v.isID && idName.MatchString(place) && v.capture != nil
-	if v.isShort() && !isSamePlace {
+	isNewID := v.capture != nil && idName.MatchString(place)
+	isSamePlace := isNewID || strings.EqualFold(place, v.place)
+	if v.isCommon() && !isSamePlace {
 		return nil
 	}
 	return v
+}
+
+// declaredAs returns the variable of [vars] that has a value, or nil.
+func (all *variables) declaredAs(value string) *variable {
+	if v := all.byValue[value]; v != nil && v.capture == nil {
+		return v
+	}
+	return nil
+}
+
+// placeInResult takes a field that came to hold a typed word for the place of that word, whatever it is called.
+func (all *variables) placeInResult(value, name string) string {
+	v := all.declaredAs(value)
+	if v == nil || v.isShort() || v.isID {
+		return name
+	}
+	return v.place
 }
 
 // idsOnly are the ids of [vars], for finding them inside a longer name.
@@ -166,7 +198,8 @@ func (all *variables) weave(text, place string, escape func(string) string) stri
 	for _, v := range longestFirst {
 		at := indexWord(text, v.value)
 		// A $ just before a reference would turn it into plain text.
-		if at >= 0 && !v.isShort() && !v.signsIn && !strings.HasSuffix(text[:at], "$") {
+		isFound := at >= 0 && !strings.HasSuffix(text[:at], "$")
+		if isFound && !v.isCommon() && !v.signsIn {
 			return all.weave(text[:at], "", escape) + v.reference() + all.weave(text[at+len(v.value):], "", escape)
 		}
 	}

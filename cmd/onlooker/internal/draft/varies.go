@@ -2,6 +2,7 @@ package draft
 
 import (
 	"encoding/base64"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"unicode"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 	"onlooker/internal/webtext"
 )
 
@@ -32,7 +34,7 @@ func (r *run) varies(c *call, f field) bool {
 // isCallNumber recognises the id by which JSON-RPC pairs an answer with its call.
 func isCallNumber(sent any, f field) bool {
 	object, _ := sent.(map[string]any)
-	return f.id() == "json.id" && object["jsonrpc"] != nil
+	return f.id() == "json.id" && object["method"] != nil && protocol.Calls([]any{sent}) != nil
 }
 
 var (
@@ -85,7 +87,8 @@ func looksRandom(text string) bool {
 // isMadeUp reports whether the page drew a value at random. It must look so, and must not have come from the
 // server. A digest, or text in base64, looks the same but is worked out from something, such as a record's id.
 func (r *run) isMadeUp(text string, at uint64) bool {
-	return looksRandom(text) && !digest.MatchString(text) && !isEncodedText(text) && r.hearsay.isNew(text, at)
+	isWorkedOut := digest.MatchString(text) || isEncodedText(text)
+	return looksRandom(text) && !isWorkedOut && r.hearsay.isNew(text, at)
 }
 
 func isEncodedText(text string) bool {
@@ -160,7 +163,7 @@ func isMedia(x *evidence.Exchange) bool {
 
 // holdsData tells pages and API answers from the scripts and pictures around them.
 func holdsData(x *evidence.Exchange) bool {
-	if x.Status() != 200 || x.IsAssetOrStream() || !x.ToServer() {
+	if x.Status() != http.StatusOK || x.IsAssetOrStream() || !x.ToServer() {
 		return false
 	}
 	media := webtext.MediaType(x.Response.Header.Get("Content-Type"))
