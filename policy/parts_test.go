@@ -98,3 +98,16 @@ func TestPartsRefuseKeysThatDoNotFit(t *testing.T) {
 		wantText(t, fmt.Sprint(err), want)
 	}
 }
+
+// The start is read again whenever the credentials change, and the rest of a page may differ each time.
+func TestBaselinesAreAlikeIfTheirPartIs(t *testing.T) {
+	page := func(visit int, name string) reply {
+		return markup("<p>Visit %d</p><form id=f><input name=name value=%s></form>", visit, name)
+	}
+	newCookie := func(r *run) { r.Credentials = tag }
+	script := steps(serve("/o", page(1, "Bob"), page(2, "Bob"), page(3, "Bob")), baselines, newCookie, baselines,
+		save, serve("/o", page(4, "Ada")), readBack)
+	judgeLastCheck(t, "[readback.o]\nget = '/o'\nform = '#f'\nchanged = { name = 'Ada' }\n", []scenario{
+		{"only the text around the form differs", "", script, verified},
+	})
+}

@@ -170,8 +170,10 @@ func (r *readbackRule) likeness(a, b *reading.Reading) logic.Answer {
 		return is
 	case logic.Compare(was, is) != 0:
 		return logic.No
-	case r.unchanged || r.list != nil:
+	case r.unchanged:
 		return reading.Compare(a, b, r.ignored).Same
+	case r.list != nil:
+		return r.list.Likeness(a, b, r.ignored)
 	}
 	return logic.Yes
 }

@@ -167,3 +167,27 @@ page.ready = { text = "Ready" }
 	testkit.Must(t, err)
 	coverageEqual(t, "gaps", nil, coverageGaps(testkit.Receipt(t, outcome).Result))
 }
+
+func TestDragsAreActions(t *testing.T) {
+	site := coverageServe(t, map[string]string{"/board": `<style>div { position: absolute; left: 0; width: 200px; height: 50px; user-select: none }</style>
+		<div style="top: 0" draggable=true>Card 7</div> <div style="top: 100px">Card 8</div>
+		<div style="top: 200px" ondragover="event.preventDefault()" ondrop="self.dropped = true">Done</div>`})
+	receipt := testkit.Run(t, testkit.Home(t), testkit.Terms("origin = '${base}'\n[action.drag]\nkind = 'drag'\ncount = 2", site.url), func(s daemon.Started) {
+		tab := coverageConnect(t, s.CDPWebSocket).open(site.url + "/board")
+		// The browser's own drag and drop is sent by a script here, since that of a mouse needs a window.
+		tab.run(`const [card, , done] = document.querySelectorAll("div");
+			card.dispatchEvent(new DragEvent("dragstart", {bubbles: true})); done.dispatchEvent(new DragEvent("drop", {bubbles: true}))`)
+		for _, step := range []coverageParams{{"type": "mousePressed", "y": 110}, {"type": "mouseReleased", "y": 210}} {
+			step["x"], step["button"], step["clickCount"] = 10, "left", 1
+			tab.call(tab.session, "Input.dispatchMouseEvent", step)
+		}
+	})
+	var drags []string
+	for _, r := range receipt.History.Of(evidence.KindAction) {
+		if r.Action.Kind == evidence.ActionDrag {
+			drags = append(drags, r.Action.Describe())
+		}
+	}
+	coverageEqual(t, "drags", []string{`dragged "Card 7" to "Done"`, `dragged "Card 8" to "Done"`}, drags)
+	coverageVerdicts(t, receipt.Result)
+}

@@ -86,15 +86,18 @@ func (l *List) Lacks(r *Reading) string {
 	return cmp.Or(r.shell(), known.Why)
 }
 
-// Alike reports whether the part is surely the same in two readings.
-func (l *List) Alike(a, b *Reading, ignored Ignored) bool {
+// Likeness answers whether the part is the same in two readings.
+func (l *List) Likeness(a, b *Reading, ignored Ignored) logic.Answer {
 	if l.IsKeyedJSON() {
-		return Compare(a, b, ignored).Same.IsYes()
+		return Compare(a, b, ignored).Same
 	}
 	unasked := *l
 	unasked.changed, unasked.added, unasked.removed, unasked.removedLines = nil, nil, nil, nil
 	deviations, known := unasked.Compare(a, b, ignored)
-	return known.IsYes() && len(deviations) == 0
+	for _, d := range deviations {
+		known = known.And(d.Holds)
+	}
+	return known
 }
 
 // itemsOnPage returns the rows of a table, the one form, or the lines.
