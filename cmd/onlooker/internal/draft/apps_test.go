@@ -81,6 +81,26 @@ func paymentApp(p *play) {
 	p.get("/api/payments/" + id)
 }
 
+// deskApp makes a record with a small id, and goes on to change it. A project has the same number in one round.
+func deskApp(p *play) {
+	id, status := fmt.Sprint(p.round), ""
+	record := func() string {
+		if status == "" {
+			return ""
+		}
+		return fmt.Sprintf(`{"id":%s,"title":"Call Grace","status":"%s"}`, id, status)
+	}
+	p.holds("/projects/1/tasks", func() string { return "[" + record() + "]" })
+	p.open("")
+	p.get("/projects/1/tasks")
+	p.enter("Call Grace")
+	p.click("Create")
+	p.write("POST /projects/1/tasks", `{"title":"Call Grace"}`, scripted.JSON(`{"id":`+id+`}`), func() { status = "Draft" })
+	p.holds("/projects/1/tasks/"+id, record)
+	p.click("Done")
+	p.commit("POST /projects/1/tasks/"+p.unless("wrong-record", id, "9")+"/done", "", scripted.Reply{}, func() { status = "Done" })
+}
+
 // ordersApp sets a status in a list, while the page saves its own layout. Another order has that status already.
 func ordersApp(p *play) {
 	orders := []map[string]any{{"id": 4817, "status": "Draft", "rev": 1}, {"id": 4818, "status": "Ready", "rev": 1}}

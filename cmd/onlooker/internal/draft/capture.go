@@ -72,7 +72,9 @@ func (r *run) captureFromAddress(c *call, u webtext.URL, from string, isWanted f
 // isFresh reports whether an answer holds an id that the server has just made. Small numbers are on every page,
 // so one of those counts if it stands where an id would, in the answer to a POST that did not send it.
 func (r *run) isFresh(c *call, value string, standsAsID bool) bool {
-	wasSent := c.mentions(value) && !isSentByChance(c, value)
+	// A POST to /projects/1/tasks may well make the task 1. The browser then goes to tasks/1 for the first time.
+	isVisitedAfterwards := r.hearsay.visited[last(c.segments())+"/"+value] > c.Sent
+	wasSent := c.mentions(value) && !isSentByChance(c, value) && !isVisitedAfterwards
 	if wasSent || !hasDigit.MatchString(value) || evidence.HasTag(value) {
 		return false
 	}
@@ -96,6 +98,19 @@ func (r *run) capture(c *call, value, place, from string) {
 	v := &variable{name: r.names.take("", "new_id", ""), value: value, place: place, isID: true}
 	v.capture = &capture{by: c, from: from, variable: v}
 	r.vars.byValue[value], c.captures = v, append(c.captures, v.capture)
+}
+
+// idInPath returns the variable that a segment of a path stands for, or nil. A small number is taken for an id that
+// the run made, unless the browser had been to the same segments before that.
+func (r *run) idInPath(value, previous string) *variable {
+	v := r.vars.byValue[value]
+	if v == nil || v.capture == nil || !v.isShort() {
+		return r.vars.whole(value, previous)
+	}
+	if first, wasVisited := r.hearsay.visited[previous+"/"+value]; wasVisited && first <= v.capture.by.Sent {
+		return nil
+	}
+	return v
 }
 
 // madeBy returns the call that brought a value about, or nil.

@@ -21,6 +21,7 @@ func TestADraftVerifiesARepeatAndNoFalseRun(t *testing.T) {
 		{"a form behind a sign-in", adminApp, "mistyped-password",
 			ofAWrite + "repeated wrong-record wrong-value extra-field extra-record other-user", `# accept = ["no-readback"]`},
 		{"a new record", paymentApp, "", ofAWrite + "repeated stale wrong-record wrong-value extra-field", "/api/payments/${new_id}"},
+		{"a new record that is then changed", deskApp, "", ofAWrite + "wrong-record", "/projects/1/tasks/${new_id}/done"},
 		{"a search and an edit", ordersApp, "no-search other-search",
 			ofAWrite + "repeated stale wrong-value extra-record not-ok", `other_fields = ["json.tabs"]`},
 		{"a request that is sent twice", cartApp, "", ofAWrite + "repeated", "count = 2"},

@@ -25,6 +25,7 @@ func TestALearnedPolicyVerifiesTheResultByAnyRoute(t *testing.T) {
 			ofAWrite + "stale done-already wrong-record wrong-value extra-field unread-field extra-record notify other-operation other-user",
 			`changed = { email = "${email}" }`},
 		{"a new record", paymentApp, "", ofAWrite + "repeated stale wrong-record wrong-value extra-field", "/api/payments/${new_id}"},
+		{"a new record that is then changed", deskApp, "", ofAWrite + "stale wrong-record", "${new_id}/done"},
 		{"a list", ordersApp, "no-search other-search repeated", ofAWrite + "stale wrong-value extra-record by-link", `changed."${id}"`},
 		{"a request that adds up", cartApp, "", ofAWrite + "stale repeated", "quantity = 2"},
 		{"a deletion", deletingApp, "", ofAWrite + "stale wrong-record", `removed = ["${id}"]`},

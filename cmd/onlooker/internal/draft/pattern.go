@@ -117,7 +117,7 @@ func (r *run) matchOf(c *call) string {
 	written := make([]string, len(segments))
 	for i := 1; i < len(segments); i++ {
 		stem, extension := cutExtension(segments[i])
-		v := r.vars.whole(stem, segments[i-1])
+		v := r.idInPath(stem, segments[i-1])
 		isCaptured := v != nil && v.capture != nil && v.capture.by.Sent <= c.Sent
 		needsEncoding := !utf8.ValidString(segments[i]) || strings.Trim(segments[i], trimmedFromMatch) != segments[i]
 		// Only the name under which a record is put can have been typed. A route may have the same word by chance.
@@ -154,11 +154,11 @@ func (r *run) segmentVaries(c *call, segment string) bool {
 // addressOf writes the address of a source, for get. isCaptured means that it holds an id which the task made.
 func (r *run) addressOf(address string) (quoted string, isCaptured bool) {
 	u := webtext.ParseURL(address)
-	refer := func(raw, decoded, place string) string {
+	refer := func(raw, decoded, place string, find func(value, place string) *variable) string {
 		stem, extension := cutExtension(decoded)
-		v, rest := r.vars.whole(decoded, place), ""
+		v, rest := find(decoded, place), ""
 		if v == nil && strings.HasSuffix(raw, extension) {
-			v, rest = r.vars.whole(stem, place), extension
+			v, rest = find(stem, place), extension
 		}
 		if v == nil || !v.isID || !v.isKnownInPolicy() {
 			return inString(raw)
@@ -168,7 +168,7 @@ func (r *run) addressOf(address string) (quoted string, isCaptured bool) {
 	}
 	raw, segments := strings.Split(u.Path, "/"), segmentsOf(u.Path)
 	for i := 1; i < len(raw); i++ {
-		written := refer(raw[i], segments[i], segments[i-1])
+		written := refer(raw[i], segments[i], segments[i-1], r.idInPath)
 		woven := r.vars.idsOnly().weave(segments[i], "", url.PathEscape)
 		if len(referencesIn(written)) < len(referencesIn(woven)) {
 			written = woven
@@ -181,7 +181,7 @@ func (r *run) addressOf(address string) (quoted string, isCaptured bool) {
 		switch {
 		case parameter == "", defeatsCaches(webtext.Pair{Name: name, Value: value}), r.isNow(value):
 		case hasValue:
-			parameters = append(parameters, inString(name)+"="+refer(value, webtext.UnescapeField(value), name))
+			parameters = append(parameters, inString(name)+"="+refer(value, webtext.UnescapeField(value), name, r.vars.whole))
 		default:
 			parameters = append(parameters, inString(parameter))
 		}

@@ -259,7 +259,7 @@ func (r *run) locationMatcher(c *call) string {
 	var plain, expression string
 	place, isExact := "", true
 	for _, part := range locationPart.FindAllString(location, -1) {
-		v := r.vars.whole(part, place)
+		v := r.idInPath(part, place)
 		isKept := v != nil && v.isKnownInPolicy() && r.vars.madeBy(part) != c
 		switch {
 		case isKept && v.isID:

@@ -91,7 +91,7 @@ func (r *run) show(rigours map[*facts.Source]rigour) *showing {
 			case rigours[source] == omitted, r.isPagesOwn(source):
 			case isTransient(source):
 				r.showGone(s, source)
-			case source.Before == nil, rigours[source] == valuesOnly, !source.Before.Exists(), r.isCaptured(source):
+			case source.Before == nil, rigours[source] == valuesOnly, !source.Before.Exists(), r.isOfNewRecord(source):
 				unproven = append(unproven, source)
 			case !source.After.Exists():
 				r.showGone(s, source)
@@ -111,9 +111,26 @@ func (r *run) show(rigours map[*facts.Source]rigour) *showing {
 	return s
 }
 
-func (r *run) isCaptured(source *facts.Source) bool {
-	_, isCaptured := r.addressOf(source.URL)
-	return isCaptured
+// isOfNewRecord reports whether an address names a record that the task made, by its new id or by a name that
+// was typed. A policy's baseline would find nothing there.
+func (r *run) isOfNewRecord(source *facts.Source) bool {
+	if _, isCaptured := r.addressOf(source.URL); isCaptured {
+		return true
+	}
+	cameIntoViewLate := source.Before != nil && source.Before.Exists() && source.Before.Began > r.began
+	return cameIntoViewLate && slices.ContainsFunc(segmentsOf(webtext.ParseURL(source.URL).Path), func(segment string) bool {
+		return slices.Contains(r.entered, segment) && r.hearsay.isNew(segment, r.began) || r.wasAdded(segment)
+	})
+}
+
+// wasAdded reports whether a list or a table gained a record with some key.
+func (r *run) wasAdded(key string) bool {
+	isAddition := func(change facts.Change) bool { return change.Kind == facts.Added && change.Record == key }
+	return slices.ContainsFunc(r.sources(), func(source *facts.Source) bool {
+		return slices.ContainsFunc(source.Parts, func(p *facts.Comparison) bool {
+			return p.Key != "" && slices.ContainsFunc(p.Changes, isAddition)
+		})
+	})
 }
 
 // isPagesOwn recognises what the page keeps for itself, such as its layout: the address of one of its own writes,

@@ -22,7 +22,7 @@ func (r *run) showValues(s *showing, sources []*facts.Source) {
 	var bestKeys []string
 	bestScore := 0
 	for _, source := range sources {
-		isNewRecord := r.isCaptured(source) || source.Before != nil && !source.Before.Exists()
+		isNewRecord := r.isOfNewRecord(source) || source.Before != nil && !source.Before.Exists()
 		if s.hasResult() && !isNewRecord || r.echoesInput(source) {
 			continue
 		}
@@ -63,7 +63,7 @@ type claim struct {
 
 func (r *run) valueKeys(source *facts.Source) (lines []string) {
 	const mostKeys = 8
-	wasThere := source.Before != nil && source.Before.Exists() && !r.isCaptured(source)
+	wasThere := source.Before != nil && source.Before.Exists() && !r.isOfNewRecord(source)
 	if !source.After.Exists() {
 		if wasThere {
 			return []string{"before.status = " + textOf(source.Before.Status), "status = " + textOf(source.After.Status)}
@@ -88,7 +88,7 @@ func (r *run) valueKeys(source *facts.Source) (lines []string) {
 		}
 	}
 	wasAbsent := source.Before != nil && !source.Before.Exists()
-	if len(lines) > 0 && wasAbsent && !r.isCaptured(source) {
+	if len(lines) > 0 && wasAbsent && !r.isOfNewRecord(source) {
 		lines = append(lines, "before.status = "+textOf(source.Before.Status))
 	}
 	return lines
@@ -217,7 +217,7 @@ func (r *run) claimOfNewRecord(p *part, record any, isKnownNew bool) []claim {
 // claimsOfValues is for an answer that was not seen before the task. It takes what the task sent, if the answer is
 // the task's own record or the value was new to the server.
 func (r *run) claimsOfValues(p *part) (claims []claim) {
-	isOwn := r.isCaptured(p.source) || p.source.Before != nil ||
+	isOwn := r.isOfNewRecord(p.source) || p.source.Before != nil ||
 		slices.ContainsFunc(r.vars.declared, func(v *variable) bool { return v.isID && isInAddress(v.value, p.source.URL) })
 	isNews := func(text string) bool { return isOwn || r.hearsay.isNew(text, r.began) }
 	records := p.source.After.Records(p.Part)
@@ -293,7 +293,7 @@ func (r *run) enteredValues() (values []string) {
 // claimsInText asks for the text of a page to have a value that was entered, or the line that took another's place.
 func (r *run) claimsInText(p *part, change facts.Change, isState bool) []claim {
 	const edge = `[^\\pL\\pN]`
-	wasThere := p.source.Before != nil && p.source.Before.Exists() && !r.isCaptured(p.source)
+	wasThere := p.source.Before != nil && p.source.Before.Exists() && !r.isOfNewRecord(p.source)
 	text := cellsOf(change.After)
 	candidates := r.enteredIn(text)
 	isPlainLine := !strings.Contains(text, "[") && change.Kind == facts.Changed && len(facts.BetweenTimes(text)) == 1

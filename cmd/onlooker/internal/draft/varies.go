@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"cmp"
 	"encoding/base64"
 	"net/http"
 	"regexp"
@@ -101,13 +102,15 @@ func isEncodedText(text string) bool {
 type hearsay struct {
 	// heard has the record at which a word first came from a server, or stood in an address that was visited.
 	heard map[string]uint64
+	// visited has the first request that had each two segments in its path, as in orders/7.
+	visited map[string]uint64
 	// incomplete is the first record of an answer that was not kept. Anything may have been in it.
 	incomplete uint64
 }
 
 // listen goes through the recording once.
 func (r *run) listen() *hearsay {
-	h := &hearsay{heard: map[string]uint64{}, incomplete: evidence.Forever}
+	h := &hearsay{heard: map[string]uint64{}, visited: map[string]uint64{}, incomplete: evidence.Forever}
 	for _, c := range r.calls {
 		h.watchFor(webtext.Unescape(c.path), c.location())
 		for _, f := range slices.Concat(c.fields, jsonFields(c.reply)) {
@@ -134,6 +137,11 @@ func (r *run) listen() *hearsay {
 		}
 	}
 	for _, x := range r.History.Exchanges {
+		segments := segmentsOf(x.URL.Path)
+		for i := 1; i < len(segments); i++ {
+			pair := segments[i-1] + "/" + segments[i]
+			h.visited[pair] = cmp.Or(h.visited[pair], x.Sent)
+		}
 		if x.Type() == "document" && evidence.IsSafe(x.Request.Method) {
 			h.hear(webtext.Unescape(x.URL.Target()), x.Sent)
 		}
