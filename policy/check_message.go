@@ -26,12 +26,15 @@ func compileMessage(c *syntax.Compiler, check *definition) rule {
 			"direction": match.PlainKey, "event": match.PlainKey, "json": match.JSONKey, "body": match.SubstringKey,
 		},
 		words:   map[string][]string{"direction": {evidence.Sent, evidence.Received}},
-		ownKeys: []string{"match"},
+		ownKeys: []string{"match", "is_write"},
 		reach:   evidence.ReachMessages,
 		onWire:  true,
 		list:    func(j *judge, r *eventRule) []event { return listMessages(j, r, streams) },
 	}.compile(c, check)
 	r.origins = streams.Origins()
+	if n := check.node.Get("is_write"); n != nil {
+		r.countsWrites = c.Bool(n)
+	}
 	return r
 }
 

@@ -62,6 +62,8 @@ type eventRule struct {
 	origins traffic.Application
 	bounds  bounds
 	fields  []*match.Field
+	// countsWrites means that its events ask the server to store something, which only a readback can show it did.
+	countsWrites bool
 }
 
 func (k eventKind) compile(c *syntax.Compiler, check *definition) *eventRule {
@@ -110,6 +112,11 @@ func (r *eventRule) judge(j *judge) outcome {
 	}
 	t := tallyOf(j, r.check)
 	o := t.verdict(r.bounds, what)
+	for _, s := range t.sightings {
+		if r.countsWrites && s.IsYes() && o.answer.IsYes() {
+			o.unstored = s.at
+		}
+	}
 	if o.broken {
 		o.Hint = "The policy does not allow this to happen so often."
 	} else if o.answer.IsNo() {

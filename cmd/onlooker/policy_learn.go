@@ -150,7 +150,7 @@ func (l *learner) study(ctx context.Context, session string, ended *ending) (*dr
 		lesson, err = draft.AddRoute(l.file, l.existing, policy.Options{Vars: l.terms.Vars}, forDraft(good))
 	}
 	if err != nil {
-		return draft.Unlearned("Nothing was learned, because " + err.Error() + "."), nil
+		return draft.Unlearned(fmt.Sprintf("Nothing was learned, because %v.", err)), nil
 	}
 	if l.reset == "" || len(lesson.Shortfalls) > 0 {
 		return lesson, nil

@@ -68,7 +68,8 @@ func (set *closedSet) addListed(c *syntax.Compiler, n *tomldoc.Node, entry strin
 	case entry == "way-back":
 		set.hasWayBack = true
 	default:
-		c.Errorf(n, `%q does not say where the field is; write "form.NAME", "query.NAME", "json.PATH", "body" or "way-back"`, entry)
+		const spellings = `"form.NAME", "query.NAME", "json.PATH", "body" or "way-back"`
+		c.Errorf(n, "%q does not say where the field is; write %s", entry, spellings)
 	}
 }
 

@@ -113,7 +113,7 @@ func (r *run) split(x *evidence.Exchange) (calls []*call) {
 			fields = jsonFields(sent)
 		}
 		c := &call{Exchange: x, path: path, sent: sent, reply: reply, bodyIsLost: missing != ""}
-		c.fields = append(fields, query...)
+		c.fields = slices.Concat(fields, query)
 		calls = append(calls, c)
 	}
 	addItem := func(path string, item any, i, of int) {

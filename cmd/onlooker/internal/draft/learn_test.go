@@ -53,6 +53,7 @@ func TestLearningSaysWhatItCouldNotShow(t *testing.T) {
 		way, says string
 	}{
 		{"nothing reads the record", actionApp, "", "No read shows the result"},
+		{"nothing reads what a socket was sent", socketApp, "unread", "No read shows the result"},
 		{"the server stored nothing", ordersApp, "stale", "No read shows the result"},
 		{"it was done already", adminApp, "done-already", "No read shows the result"},
 		{"the agent did nothing", onlyOpens, "", "cannot tell this run from one that does nothing"},

@@ -111,7 +111,7 @@ func (r *run) messageChecks(resultIsShown bool) (checks []table) {
 	keysOf := func(m *message) string { return strings.Join(r.messageKeys(m, counters), "\n") }
 	for _, same := range groupBy(tasks, keysOf) {
 		m := same[0]
-		check := table{name: r.names.take("message.", "send", ""), lines: []string{keysOf(m)}}
+		check := table{name: r.names.take("message.", "send", ""), lines: []string{keysOf(m), "is_write = true"}}
 		check.comment = strings.Replace(describeCause(m.cause), "A write", "A message", 1)
 		if m.isJSON && (!resultIsShown || !m.carriesInput()) {
 			check.lines = append(check.lines, fmt.Sprint("count = ", len(same)))

@@ -68,10 +68,8 @@ func (s *showing) add(r *run, p *part) {
 type rigour int
 
 const (
-	// compared says what changed, and that the rest did not.
-	compared rigour = iota
-	// valuesOnly says only that the new values are there.
-	valuesOnly
+	// valuesOnly says only that the new values are there. The zero rigour says too that the rest is unchanged.
+	valuesOnly rigour = iota + 1
 	omitted
 )
 
