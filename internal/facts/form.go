@@ -8,6 +8,7 @@ import (
 	"golang.org/x/net/html"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 )
 
 var tokenName = regexp.MustCompile(
@@ -63,7 +64,8 @@ func (p *Page) holdsData(n *html.Node) bool {
 	case "submit", "button", "reset", "image", "file", "password":
 		return false
 	case "hidden":
-		return !NamesToken(attribute(n, "name")) && !evidence.HasTag(attribute(n, "value"))
+		name := attribute(n, "name")
+		return !NamesToken(name) && !protocol.NamesActionFallback(name) && !evidence.HasTag(attribute(n, "value"))
 	}
 	return true
 }

@@ -101,6 +101,12 @@ func selectorFor(n *html.Node, pages []*Page) string {
 			candidates = append(candidates, "#"+id+" "+n.Data)
 		}
 	}
+	// A form that nothing else tells from the others on its page is known by a field.
+	for _, control := range pages[0].controlsOf(n) {
+		if name := attribute(control, "name"); n.Data == "form" && quotable.MatchString(name) {
+			candidates = append(candidates, "form:has([name='"+name+"'])")
+		}
+	}
 	for _, selector := range candidates {
 		isAmbiguous := slices.ContainsFunc(pages, func(p *Page) bool { return len(p.all(selector)) != 1 })
 		if !isAmbiguous && !evidence.HasTag(selector) {

@@ -8,6 +8,7 @@ import (
 	"github.com/theory/jsonpath/spec"
 
 	"onlooker/internal/evidence"
+	"onlooker/internal/protocol"
 	"onlooker/internal/tomldoc"
 	"onlooker/internal/webtext"
 	"onlooker/policy/internal/logic"
@@ -102,6 +103,9 @@ func (set *closedSet) unlistedInBody(s *subject) (others []string, readable logi
 		if err != nil {
 			return nil, logic.Unseen("the form cannot be read")
 		}
+		pairs = slices.DeleteFunc(pairs, func(pair webtext.Pair) bool {
+			return protocol.IsUnusedFallback(s.call.Request.Header, pair.Name)
+		})
 		return unlistedPairs("form.", pairs, set.form), logic.Yes
 	}
 	documents, err := s.call.sent().JSON()

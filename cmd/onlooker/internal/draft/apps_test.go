@@ -159,6 +159,34 @@ func actionApp(p *play) {
 	p.Send("POST /", scripted.Call{Header: []string{"Next-Action: " + action}, Body: "[7]"})
 }
 
+// ticketApp saves by a server action, from one of two forms that have no name. React adds fields of its own to a form
+// that the server rendered.
+func ticketApp(p *play) {
+	owner, priority := "bob", "low"
+	p.holds("/tickets/101", func() string {
+		return page(fmt.Sprintf(`<form><input type=hidden name=$ACTION_0:1 value=%s><input name=owner value=%s>
+			<input name=priority value=%s></form><form><button>Delete</button></form>`, p.random("bound"), owner, priority))
+	})
+	p.open("")
+	p.get("/tickets/101")
+	save := func(value string) {
+		p.enter(value)
+		p.click("Save")
+		p.survey()
+		level := p.unless("extra-field", "low", "high")
+		if p.way != "stale" {
+			owner, priority = value, level
+		}
+		body := p.unless("rendered", "", "_1_$ACTION_REF_0=&_1_$ACTION_0:1=[101]&") + "_1_owner=" + value + "&_1_priority=" + level
+		header := []string{"Next-Action: " + p.unless("other-operation", "606b", "707c")}
+		p.Send("POST /tickets/101", scripted.Call{Header: header, Body: body})
+	}
+	if p.way == "typo-mended" {
+		save("margerite")
+	}
+	save(p.unless("wrong-value", "marguerite", "margerite"))
+}
+
 // rpcApp lists by a POST when it loads, in the same way in which it deletes.
 func rpcApp(p *play) {
 	call := func(method, parameter string) {

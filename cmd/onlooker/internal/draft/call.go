@@ -154,7 +154,12 @@ func bodyFields(x *evidence.Exchange, data, text []byte) []field {
 	if err != nil || pairs == nil {
 		return []field{{source: "body", value: string(text)}}
 	}
-	return pairFields("form", pairs)
+	header := x.Request.Header
+	fields := pairFields("form", where(pairs, func(p webtext.Pair) bool { return !protocol.IsUnusedFallback(header, p.Name) }))
+	for i, f := range fields {
+		fields[i].leaf = protocol.NameInForm(header, f.name)
+	}
+	return fields
 }
 
 // choosesOperation matches headers such as Next-Action, SOAPAction and X-Amz-Target.

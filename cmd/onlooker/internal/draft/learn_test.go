@@ -24,6 +24,7 @@ func TestALearnedPolicyVerifiesTheResultByAnyRoute(t *testing.T) {
 		{"a form behind a sign-in", adminApp, "mistyped-password refused-first typo-mended repeated other-button",
 			ofAWrite + "stale done-already wrong-record wrong-value extra-field unread-field extra-record notify other-operation other-user",
 			`changed = { email = "${email}" }`},
+		{"a server action", ticketApp, "rendered typo-mended", "stale wrong-value extra-field other-operation", `owner = "${owner}"`},
 		{"a new record", paymentApp, "", ofAWrite + "repeated stale wrong-record wrong-value extra-field", "/api/payments/${new_id}"},
 		{"a new record that is then changed", deskApp, "", ofAWrite + "stale wrong-record", "${new_id}/done"},
 		{"a list", ordersApp, "no-search other-search repeated", ofAWrite + "stale wrong-value extra-record by-link", `changed."${id}"`},
