@@ -168,7 +168,7 @@ func ticketApp(p *play) {
 			<input name=priority value=%s></form><form><button>Delete</button></form>`, p.random("bound"), owner, priority))
 	})
 	p.open("")
-	p.get("/tickets/101")
+	p.Visit(scripted.Tab, "/tickets/101", p.reply("/tickets/101").Body)
 	save := func(value string) {
 		p.enter(value)
 		p.click("Save")

@@ -153,7 +153,8 @@ func (r *run) findWatched(e *effect, p *part, record map[string]any, c *call, na
 		}
 	}
 	for name := range form.shown {
-		wasSent := slices.ContainsFunc(c.fields, func(f field) bool { return f.name == name })
+		isIt := func(f field) bool { return f.name == name || f.source == "form" && f.leaf == name }
+		wasSent := slices.ContainsFunc(c.fields, isIt)
 		if p.Shape == facts.Form && isCompared(name) && !wasSent {
 			e.watched["form."+name] = true
 		}
