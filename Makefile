@@ -1,7 +1,9 @@
 GOLANGCI_LINT := v2.15.0
+UV_VERSION := 0.13.15
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' daemon/home.go)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 TOOLS := $(CURDIR)/.tools
+UV := $(TOOLS)/uv-$(UV_VERSION)/bin/uv
 
 .PHONY: build demo install dist bench soak test interop lint browser test-tools clean
 
@@ -29,15 +31,34 @@ test: browser test-tools
 	RAPID_SEED=1 go test -race -p 1 -timeout 10m ./...
 
 # Drives the real agent tools, on the Node.js that is installed with them.
-interop: build browser interop/node_modules
+interop: build browser interop/node_modules interop/.venv interop/.venv-sdk
 	@scripts/install-packages chromedriver:chromium-driver
-	CHROMEDRIVER="$$(command -v chromedriver)" interop/node_modules/.bin/node --test --test-reporter=spec interop/interop.test.js
+	CHROMEDRIVER="$$(command -v chromedriver)" interop/node_modules/.bin/node --test --test-concurrency=1 --test-reporter=spec interop/*.test.js
 
 # No tool's install script runs, so none downloads a browser. That of node only picks this platform's package.
 interop/node_modules: interop/package.json
 	cd interop && npm install --loglevel=error --no-audit --no-fund --no-update-notifier --no-package-lock --ignore-scripts
 	cd interop && npm rebuild --loglevel=error --no-update-notifier node
 	@touch $@
+
+interop/.venv: interop/requirements.txt | $(UV)
+	$(python-environment)
+
+interop/.venv-sdk: interop/requirements-sdk.txt | $(UV)
+	$(python-environment)
+
+# Makes the target an environment that holds the requirements in its first prerequisite.
+define python-environment
+$(UV) venv --quiet --clear --no-project --no-python-downloads $@
+$(UV) pip install --quiet --python $@ --requirements $<
+@touch $@
+endef
+
+$(UV):
+	@scripts/install-packages python3:python3
+	@python3 -c 'import ensurepip' 2>/dev/null || scripts/install-packages python3-venv:python3-venv
+	python3 -m venv $(TOOLS)/uv-$(UV_VERSION)
+	$(TOOLS)/uv-$(UV_VERSION)/bin/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
 
 lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT) node_modules
 	$< run ./...
@@ -66,4 +87,4 @@ node_modules: package.json
 	@touch $@
 
 clean:
-	rm -rf bin dist node_modules interop/node_modules $(TOOLS)
+	rm -rf bin dist node_modules interop/node_modules interop/.venv interop/.venv-sdk $(TOOLS)
