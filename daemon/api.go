@@ -87,6 +87,9 @@ type Judging struct {
 	// Attended means that a person is at the terminal, so finishing waits a while for their approval.
 	Attended bool `json:"attended,omitempty"`
 
+	// Busy tells MayStop that the agent has background tasks which still run.
+	Busy bool `json:"busy,omitempty"`
+
 	// StopReason, Command and Exit go into the receipt.
 	StopReason string   `json:"stop_reason,omitempty"`
 	Command    []string `json:"command,omitempty"`

@@ -18,17 +18,22 @@ const (
 	ToWork = "work"
 	// ToReport means that none could, and the agent must say so. That is asked only once.
 	ToReport = "report"
+	// ToWait means that the task is not verified while the agent's background tasks still run. It spends no send-back.
+	ToWait = "wait"
 )
 
 // Ruling answers an agent that says it is done.
 type Ruling struct {
 	Outcome
-	// SentBack is ToWork or ToReport, or empty if the agent may stop. SendBacks counts this one too.
+	// SentBack is ToWork, ToReport or ToWait, or empty if the agent may stop. SendBacks counts this one too.
 	SentBack  string `json:"sent_back,omitempty"`
 	SendBacks int    `json:"send_backs"`
+	// Paused means that the agent may stop for now, and the session stays open for its background tasks.
+	Paused bool `json:"paused,omitempty"`
 }
 
-// MayStop judges a session on behalf of a stop hook. If the agent may stop, the session is finished as by Finish.
+// MayStop judges a session on behalf of a stop hook. If the agent may stop, the session is finished as by Finish,
+// unless the agent is Busy.
 func (c *Client) MayStop(ctx context.Context, request Judging) (*Ruling, error) {
 	return call[Ruling](ctx, c, "may-stop", request)
 }
@@ -49,8 +54,10 @@ func (h *Host) mayStop(ctx context.Context, request Judging, report func(Progres
 	if err != nil {
 		return nil, err
 	}
-	ruling := rule(result, v.History)
-	if ruling.SentBack != "" || s.info.Source != store.SourceStart {
+	ruling := rule(result, v.History, request.Busy)
+	ruling.Paused = request.Busy && ruling.SentBack == ""
+	staysOpen := ruling.SentBack != "" || ruling.Paused
+	if staysOpen || s.info.Source != store.SourceStart {
 		ruling.Outcome = *s.recordAttempt(result, request.Claim, ruling.SentBack)
 		return ruling, nil
 	}
@@ -65,24 +72,28 @@ func (h *Host) mayStop(ctx context.Context, request Judging, report func(Progres
 
 // rule decides whether the agent is sent back. It counts from the records, so
 // no restart and no lie in the hook's input can reset the count.
-func rule(result *policy.Result, history *evidence.History) *Ruling {
-	ruling, askedToReport := &Ruling{}, false
+//
+// A busy agent may only be pausing until a task wakes it, so that stop spends no send-back. But a task such
+// as a server never ends, so the agent is still reminded as often, from an allowance of its own.
+func rule(result *policy.Result, history *evidence.History, busy bool) *Ruling {
+	sent := map[string]int{}
 	for _, r := range history.Of(evidence.KindAttempt) {
-		if r.Attempt.SentBack != "" {
-			ruling.SendBacks++
-			askedToReport = askedToReport || r.Attempt.SentBack == ToReport
-		}
+		sent[r.Attempt.SentBack]++
 	}
+	ruling := &Ruling{SendBacks: sent[ToWork] + sent[ToReport]}
 	nothingToDo := result.Verdict == policy.Verified || len(result.Checks) == 0
-	askedEnough := askedToReport || ruling.SendBacks >= MaxSendBacks
-	if nothingToDo || askedEnough {
-		return ruling
-	}
-	ruling.SentBack = ToWork
-	if pastMending(result, history) {
+	askedEnough := sent[ToReport] > 0 || ruling.SendBacks >= MaxSendBacks
+	switch {
+	case nothingToDo, askedEnough:
+	case pastMending(result, history):
 		ruling.SentBack = ToReport
+		ruling.SendBacks++
+	case !busy:
+		ruling.SentBack = ToWork
+		ruling.SendBacks++
+	case sent[ToWait] < MaxSendBacks:
+		ruling.SentBack = ToWait
 	}
-	ruling.SendBacks++
 	return ruling
 }
 

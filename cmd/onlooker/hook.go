@@ -59,7 +59,11 @@ func askToStop(ctx context.Context, event hook.Stop) (*daemon.Ruling, error) {
 	if err != nil || event.Interrupted {
 		return nil, err
 	}
-	info, err := home.OpenSession(os.Getenv("ONLOOKER_SESSION"))
+	session := os.Getenv("ONLOOKER_SESSION")
+	if unreported := hook.TakeUnreported(home, session); unreported != nil {
+		return unreported, nil
+	}
+	info, err := home.OpenSession(session)
 	if err != nil {
 		return nil, err
 	} else if info.State != daemon.StateOpen {
@@ -69,5 +73,7 @@ func askToStop(ctx context.Context, event hook.Stop) (*daemon.Ruling, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.MayStop(ctx, daemon.Judging{Session: info.ID, Claim: event.Claim, Env: daemon.Environment(info.Environment)})
+	return client.MayStop(ctx, daemon.Judging{
+		Session: info.ID, Claim: event.Claim, Busy: event.Busy, Env: daemon.Environment(info.Environment),
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"onlooker/cmd/onlooker/internal/mcpserver"
+	"onlooker/cmd/onlooker/internal/setup"
 	"onlooker/daemon"
 )
 
@@ -20,7 +21,8 @@ func mcpCommand(out *output) *cobra.Command {
 		Long: `Serves the tools session_start, session_check, session_finish, history, verify and receipt_check.
 With --policy, every session gets that policy and the agent cannot name another. If no daemon runs,
 session_start starts one that lasts as long as this command.`,
-		Args: takes(0, 0),
+		Args:   takes(0, 0),
+		PreRun: func(*cobra.Command, []string) { setup.UnsetPlaceholders() },
 		RunE: withHome(func(c *cobra.Command, home daemon.Home, _ []string) error {
 			ctx, stop := interruptible(c)
 			defer stop()

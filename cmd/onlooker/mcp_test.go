@@ -26,6 +26,11 @@ func TestMCPOverStandardStreams(t *testing.T) {
 			t.Fatalf("%s: want %q in %q", step[0], step[1], text)
 		}
 	}
+	// Closing the session unverified has not got the agent past its hook.
+	answer, err := u.command("onlooker", "hook", "stop", "--agent", "claude").Output()
+	if err != nil || !strings.Contains(string(answer), `"decision":"block"`) {
+		t.Errorf("want the agent to be sent back, got %s and %v", answer, err)
+	}
 	testkit.Must(t, session.Close())
 	u.exits(1, "status") // the daemon that it started went with it
 	u.exits(1, "receipt", "check", "r.json")

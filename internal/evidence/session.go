@@ -137,7 +137,7 @@ type Attempt struct {
 	Cause   string `json:"cause,omitempty"`
 	Reason  string `json:"reason"`
 	Claim   string `json:"claim,omitempty"`
-	// SentBack is set if the agent wanted to stop and was told to go on: "work" or "report".
+	// SentBack is set if the agent wanted to stop and was told to go on: "work", "report" or "wait".
 	SentBack string `json:"sent_back,omitempty"`
 }
 

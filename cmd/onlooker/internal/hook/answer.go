@@ -19,6 +19,9 @@ func Answer(agent string, ruling *daemon.Ruling) map[string]string {
 		if ruling.Receipt != "" {
 			message += " Receipt: " + ruling.Receipt
 		}
+		if ruling.Paused {
+			message += " That is so far: background tasks still run, and the session stays open."
+		}
 		return map[string]string{"systemMessage": message}
 	case agent == Cursor:
 		return map[string]string{"followup_message": reason(ruling)}
@@ -33,6 +36,9 @@ func reason(ruling *daemon.Ruling) string {
 	case ruling.SentBack == daemon.ToReport:
 		instruction = "No further work in this session can get it verified, so do not repeat any write. " +
 			"Tell the user plainly that the task was not verified, and why."
+	case ruling.SentBack == daemon.ToWait:
+		instruction = "You have background tasks that still run. If one of them is doing this work, wait for it, " +
+			"and neither repeat its writes nor say that the task is done. Otherwise: " + instruction
 	case ruling.FirstUnmet() == nil:
 		instruction = "Load the page again, so that it shows what the server holds, then stop again. Do not repeat any write."
 	case ruling.SendBacks == daemon.MaxSendBacks:

@@ -28,6 +28,14 @@ type Stop struct {
 	Claim string
 	// Interrupted means that its user or an error stopped it, so it claims nothing and must not be sent back.
 	Interrupted bool
+	// Busy means that it has background tasks which still run, and may wake it again.
+	Busy bool
+}
+
+type backgroundTask struct{ Status string }
+
+func (t backgroundTask) runs() bool {
+	return !slices.Contains([]string{"completed", "failed", "killed", "stopped"}, t.Status)
 }
 
 const maxInput, maxClaim = 16 << 20, 4000
@@ -39,6 +47,8 @@ func Read(input io.Reader) Stop {
 		Message    string `json:"last_assistant_message"`
 		Transcript string `json:"transcript_path"`
 		Status     string `json:"status"`
+
+		Tasks []backgroundTask `json:"background_tasks"`
 	}
 	_ = json.Unmarshal(webtext.DecodeText(data, ""), &event)
 	if event.Message == "" && event.Transcript != "" {
@@ -48,7 +58,11 @@ func Read(input io.Reader) Stop {
 	if len(claim) > maxClaim { // cut at a space, since redaction would not recognise half of a secret
 		claim = claim[:strings.LastIndexAny(claim[:maxClaim], " \n")+1] + "…"
 	}
-	return Stop{Claim: claim, Interrupted: event.Status == "aborted" || event.Status == "error"}
+	return Stop{
+		Claim:       claim,
+		Interrupted: event.Status == "aborted" || event.Status == "error",
+		Busy:        slices.ContainsFunc(event.Tasks, backgroundTask.runs),
+	}
 }
 
 // lastMessage finds the assistant's last text near the end of a transcript in JSON Lines.

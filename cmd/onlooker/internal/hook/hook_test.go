@@ -25,15 +25,17 @@ func TestRead(t *testing.T) {
 		input string
 		want  Stop
 	}{
-		"the last message is the claim":  {`{"hook_event_name":"Stop","stop_hook_active":true,"last_assistant_message":" Done.\n"}`, Stop{Claim: "Done."}},
-		"Codex may send nulls":           {`{"last_assistant_message":null,"transcript_path":null}`, Stop{}},
-		"a byte-order mark is skipped":   {"\ufeff{\"status\":\"aborted\",\"loop_count\":0}", Stop{Interrupted: true}},
-		"an error claims nothing":        {`{"status":"error"}`, Stop{Interrupted: true}},
-		"a transcript with types":        {"{" + transcript(`{"type":"assistant",`+said, `{"type":"user","message":{"content":[{"text":"no"}]}}`) + "}", Stop{Claim: "Done."}},
-		"a transcript with roles":        {"\ufeff{\"status\":\"completed\"," + transcript(`{"role":"assistant",`+said, `{"role":`) + "}", Stop{Claim: "Done."}},
-		"a transcript that is a folder":  {`{"transcript_path":"."}`, Stop{}},
-		"input that is not JSON":         {"done", Stop{}},
-		"a long claim is cut at a space": {`{"last_assistant_message":"Done with ` + strings.Repeat("é", maxClaim) + `"}`, Stop{Claim: "Done with …"}},
+		"the last message is the claim":   {`{"hook_event_name":"Stop","stop_hook_active":true,"last_assistant_message":" Done.\n"}`, Stop{Claim: "Done."}},
+		"Codex may send nulls":            {`{"last_assistant_message":null,"transcript_path":null}`, Stop{}},
+		"a byte-order mark is skipped":    {"\ufeff{\"status\":\"aborted\",\"loop_count\":0}", Stop{Interrupted: true}},
+		"a background task runs":          {`{"background_tasks":[{"status":"completed"},{"id":"b1","type":"shell","status":"running"}]}`, Stop{Busy: true}},
+		"the background tasks have ended": {`{"background_tasks":[{"status":"completed"},{"status":"killed"}]}`, Stop{}},
+		"an error claims nothing":         {`{"status":"error"}`, Stop{Interrupted: true}},
+		"a transcript with types":         {"{" + transcript(`{"type":"assistant",`+said, `{"type":"user","message":{"content":[{"text":"no"}]}}`) + "}", Stop{Claim: "Done."}},
+		"a transcript with roles":         {"\ufeff{\"status\":\"completed\"," + transcript(`{"role":"assistant",`+said, `{"role":`) + "}", Stop{Claim: "Done."}},
+		"a transcript that is a folder":   {`{"transcript_path":"."}`, Stop{}},
+		"input that is not JSON":          {"done", Stop{}},
+		"a long claim is cut at a space":  {`{"last_assistant_message":"Done with ` + strings.Repeat("é", maxClaim) + `"}`, Stop{Claim: "Done with …"}},
 	} {
 		if got := Read(strings.NewReader(test.input)); got != test.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)

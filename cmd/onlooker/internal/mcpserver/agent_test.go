@@ -36,13 +36,15 @@ type agent struct {
 	home    daemon.Home
 	session *mcp.ClientSession
 	app     string
+	// name is what it calls itself to the server.
+	name string
 	// policy is one for the application, and token the Authorization header that it last got.
 	policy string
 	token  atomic.Value
 }
 
 func newAgent(t *testing.T) *agent {
-	a := &agent{t: t, home: testkit.HomeWith(t, testkit.Config("", "launch = false"))}
+	a := &agent{t: t, name: "test", home: testkit.HomeWith(t, testkit.Config("", "launch = false"))}
 	var saved atomic.Bool
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		a.token.Store(r.Header.Get("Authorization"))
@@ -64,7 +66,7 @@ func (a *agent) connect(given daemon.Terms) (disconnect func()) {
 	near, far := mcp.NewInMemoryTransports()
 	_, err := server.Connect(a.t.Context(), far, nil)
 	testkit.Must(a.t, err)
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(a.t.Context(), near, nil)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: a.name}, nil).Connect(a.t.Context(), near, nil)
 	testkit.Must(a.t, err)
 	a.session, disconnect = session, func() { _ = session.Close(); release() }
 	a.t.Cleanup(disconnect)
@@ -82,6 +84,8 @@ type reply struct {
 	Signer  string
 	Entries []struct{ Text string }
 	Next    uint64
+	Summary string
+	json    string
 	text    string
 	refused bool
 
@@ -95,6 +99,7 @@ func (a *agent) try(tool string, in arguments) (r reply) {
 	structured, err := json.Marshal(result.StructuredContent)
 	testkit.Must(a.t, err)
 	testkit.Must(a.t, json.Unmarshal(structured, &r))
+	r.json = string(structured)
 	r.text, r.refused = result.Content[0].(*mcp.TextContent).Text, result.IsError
 	return r
 }

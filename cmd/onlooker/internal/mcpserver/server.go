@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"onlooker/cmd/onlooker/internal/dashboard"
+	"onlooker/cmd/onlooker/internal/hook"
 	"onlooker/cmd/onlooker/internal/report"
 	"onlooker/daemon"
 )
@@ -23,8 +24,9 @@ read the record: the first may have been stored. End with session_finish, and re
 var descriptions = map[string]string{
 	"session_start": "Open a session before a browser task. The policy is pinned, and nothing from before counts. " +
 		"Returns the session and the browser's CDP address.",
-	"session_check":  "Judge the open session now and leave it open. Says what is still missing. Every attempt is recorded.",
-	"session_finish": "Judge the session, close it and write its signed receipt. Report the verdict to the user as it is.",
+	"session_check": "Judge the open session now and leave it open. Says what is still missing. Every attempt is recorded.",
+	"session_finish": "Judge the session, close it and write its signed receipt. Report the verdict to the user as it is. " +
+		"A session that your user opened stays open unless it is verified.",
 	"history": "List what the browser did: actions, requests with their status, console lines and gaps. " +
 		"Filter it, and page with after.",
 	"verify": "Judge work that was done without a session. " +
@@ -39,6 +41,8 @@ type tools struct {
 
 	mu  sync.Mutex
 	own *daemon.Host // started because there was no daemon
+	// opened are the sessions that the agent began here, and not its user.
+	opened []string
 }
 
 // New makes a server. release ends the daemon that it may have started.
@@ -51,15 +55,18 @@ func New(home daemon.Home, given daemon.Terms) (server *mcp.Server, release func
 	tool := func(name string, annotations *mcp.ToolAnnotations) *mcp.Tool {
 		return &mcp.Tool{Name: name, Annotations: annotations, Description: descriptions[name]}
 	}
-	mcp.AddTool(server, tool("session_start", records), t.start)
-	mcp.AddTool(server, tool("session_check", records), t.check)
-	mcp.AddTool(server, tool("session_finish", records), t.finish)
-	mcp.AddTool(server, tool("history", onlyReads), t.history)
-	mcp.AddTool(server, tool("verify", records), t.verify)
-	mcp.AddTool(server, tool("receipt_check", onlyReads), t.checkReceipt)
+	mcp.AddTool(server, tool("session_start", records), fenced(t.start))
+	mcp.AddTool(server, tool("session_check", records), fenced(t.check))
+	mcp.AddTool(server, tool("session_finish", records), fenced(t.finish))
+	mcp.AddTool(server, tool("history", onlyReads), fenced(t.history))
+	mcp.AddTool(server, tool("verify", records), fenced(t.verify))
+	mcp.AddTool(server, tool("receipt_check", onlyReads), fenced(t.checkReceipt))
 	return server, func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
+		for _, session := range t.opened {
+			hook.ForgetUnreported(home, session) // the agent has gone, and the next one has nothing to own up to
+		}
 		if t.own != nil {
 			t.own.Close()
 		}
@@ -94,7 +101,12 @@ func verdict(outcome *daemon.Outcome, err error) (*mcp.CallToolResult, any, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	text := report.ForAgent(&outcome.Result)
+	return verdictWith(outcome, "")
+}
+
+// verdictWith ends the text with a remark of ours.
+func verdictWith(outcome *daemon.Outcome, remark string) (*mcp.CallToolResult, any, error) {
+	text := report.ForAgent(&outcome.Result) + remark
 	if outcome.Receipt != "" {
 		text += "Receipt: " + outcome.Receipt + "\n"
 	}

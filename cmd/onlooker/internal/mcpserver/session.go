@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"onlooker/cmd/onlooker/internal/hook"
 	"onlooker/daemon"
+	"onlooker/policy"
 )
 
 func (t *tools) start(ctx context.Context, _ *mcp.CallToolRequest, in policyInput) (*mcp.CallToolResult, any, error) {
@@ -35,6 +38,9 @@ func (t *tools) start(ctx context.Context, _ *mcp.CallToolRequest, in policyInpu
 	if err != nil {
 		return nil, nil, err
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.opened = append(t.opened, started.Session)
 	return opened(started)
 }
 
@@ -75,23 +81,66 @@ type judgingInput struct {
 }
 
 func (t *tools) check(ctx context.Context, _ *mcp.CallToolRequest, in judgingInput) (*mcp.CallToolResult, any, error) {
-	return verdict(t.judge(ctx, in, (*daemon.Client).Check))
+	info, err := t.openSession(in)
+	if err != nil {
+		return nil, nil, err
+	}
+	return verdict(t.judge(ctx, info, in.Claim, (*daemon.Client).Check))
 }
 
+const staysOpen = "The session stays open, because your user opened it and it is not verified. " +
+	"Finish what is missing, or tell the user plainly that the task is not done.\n"
+
+// finish must be no way round the stop hook, which judges only open sessions. So the user's session is closed
+// only if it is verified. The agent may close one that it opened, and the hook is then told of a failure.
 func (t *tools) finish(ctx context.Context, _ *mcp.CallToolRequest, in judgingInput) (*mcp.CallToolResult, any, error) {
-	return verdict(t.judge(ctx, in, (*daemon.Client).Finish))
+	info, err := t.openSession(in)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !t.openedHere(info.ID) {
+		checked, err := t.judge(ctx, info, in.Claim, (*daemon.Client).Check)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case fallsShort(checked):
+			return verdictWith(checked, staysOpen)
+		case info.Source == "run" && info.State == daemon.StateOpen: // it ends with its command
+			return verdict(checked, nil)
+		}
+	}
+	outcome, err := t.judge(ctx, info, in.Claim, (*daemon.Client).Finish)
+	if err == nil && fallsShort(outcome) {
+		if err := hook.LeaveUnreported(t.home, outcome); err != nil {
+			outcome.Warnings = append(outcome.Warnings, "the stop hook cannot be told of this verdict: "+err.Error())
+		}
+	}
+	return verdict(outcome, err)
+}
+
+// fallsShort reports whether a session has a policy, and is not verified.
+func fallsShort(outcome *daemon.Outcome) bool {
+	return len(outcome.Checks) > 0 && outcome.Verdict != policy.Verified
+}
+
+func (t *tools) openedHere(session string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Contains(t.opened, session)
+}
+
+func (t *tools) openSession(in judgingInput) (daemon.SessionInfo, error) {
+	info, err := t.home.OpenSession(cmp.Or(in.Session, os.Getenv("ONLOOKER_SESSION")))
+	if errors.Is(err, daemon.ErrNoSession) && in.Session == "" {
+		return info, errors.New("no session is open; call session_start before the work, or verify to judge work that is done")
+	}
+	return info, err
 }
 
 // judgeCall is a client's Check or Finish.
 type judgeCall func(*daemon.Client, context.Context, daemon.Judging) (*daemon.Outcome, error)
 
-func (t *tools) judge(ctx context.Context, in judgingInput, call judgeCall) (*daemon.Outcome, error) {
-	info, err := t.home.OpenSession(cmp.Or(in.Session, os.Getenv("ONLOOKER_SESSION")))
-	if errors.Is(err, daemon.ErrNoSession) && in.Session == "" {
-		return nil, errors.New("no session is open; call session_start before the work, or verify to judge work that is done")
-	} else if err != nil {
-		return nil, err
-	}
+func (t *tools) judge(ctx context.Context, info daemon.SessionInfo, claim string, call judgeCall) (*daemon.Outcome, error) {
 	client, err := daemon.DialSession(t.home, info)
 	if errors.Is(err, daemon.ErrNotRunning) {
 		client, err = t.ensureDaemon()
@@ -100,7 +149,7 @@ func (t *tools) judge(ctx context.Context, in judgingInput, call judgeCall) (*da
 		return nil, err
 	}
 	return call(client, ctx, daemon.Judging{
-		Session: info.ID, Claim: in.Claim, Env: daemon.Environment(info.Environment),
+		Session: info.ID, Claim: claim, Env: daemon.Environment(info.Environment),
 		StopReason: "the agent finished the session",
 	})
 }

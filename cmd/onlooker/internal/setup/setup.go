@@ -1,8 +1,9 @@
-// Package setup adds onlooker's stop hook and MCP server to a coding agent's configuration, and leaves
-// every other byte of those files as it was.
+// Package setup adds onlooker's stop hook and MCP server to a coding agent's configuration, and has the agent pass
+// onlooker's variables to its browser tools. It leaves every other byte of those files as it was.
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +19,9 @@ import (
 
 // judgingSeconds allows for writes in flight and for a readback's retries.
 const judgingSeconds = 120
+
+// Where Codex and Cursor list their MCP servers.
+const codexServers, cursorServers = ".codex/config.toml", ".cursor/mcp.json"
 
 // Change is what one file would become.
 type Change struct {
@@ -53,15 +57,26 @@ func filesOf(agent, executable string) ([]configFile, error) {
 	case hook.Claude:
 		return []configFile{{".claude/settings.json", withHookGroup}, {".mcp.json", withServer}}, nil
 	case hook.Codex:
-		withServerTable := func(text string) (string, error) { return mergeCodex(text, executable) }
-		return []configFile{{".codex/hooks.json", withHookGroup}, {".codex/config.toml", withServerTable}}, nil
+		withServerTable := func(text string) (string, error) { return addCodexServer(text, executable) }
+		return []configFile{{".codex/hooks.json", withHookGroup}, {codexServers, inTurn(withServerTable, wireCodex)}}, nil
 	case hook.Cursor:
 		stop.Type = ""
 		withHook := mergeJSON(setMember(1, "version"), addHook("stop", command, stop))
-		return []configFile{{".cursor/hooks.json", withHook}, {".cursor/mcp.json", withServer}}, nil
+		return []configFile{{".cursor/hooks.json", withHook}, {cursorServers, inTurn(withServer, wireCursor)}}, nil
 	}
 	known := strings.Join(hook.Agents, ", ")
 	return nil, fmt.Errorf("onlooker can set up %s, and not %q; other tools need only $ONLOOKER_CDP_URL", known, agent)
+}
+
+// inTurn makes one merge out of two.
+func inTurn(first, second func(string) (string, error)) func(string) (string, error) {
+	return func(text string) (string, error) {
+		text, err := first(text)
+		if err != nil {
+			return "", err
+		}
+		return second(text)
+	}
 }
 
 // Plan works out the changes for an agent in a project's folder. executable is how onlooker is run.
@@ -72,23 +87,57 @@ func Plan(agent, dir, executable string) ([]Change, error) {
 	}
 	var changes []Change
 	for _, f := range files {
-		path := filepath.Join(dir, f.name)
-		data, err := os.ReadFile(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		change, err := planFile(filepath.Join(dir, f.name), f.merge)
+		if err != nil {
 			return nil, err
 		}
-		if target, _ := os.Readlink(path); err != nil && target != "" { // writing would replace the link
-			return nil, fmt.Errorf("%s is a link to %s, which is missing; "+
-				"mend that and try again. Nothing was changed", path, target)
-		}
-		before := string(data)
-		after, err := asSaved(before, f.merge)
-		if err != nil {
-			return nil, fmt.Errorf("%s cannot be merged into: %w; mend that and try again. Nothing was changed", path, err)
-		}
-		changes = append(changes, Change{path, after, hunks(before, after)})
+		changes = append(changes, change)
 	}
 	return changes, nil
+}
+
+// PlanGlobal works out the change to the user's own list of MCP servers, which holds for all projects. It only
+// wires the servers that are there. It returns nil if the agent needs no such wiring or has no such file.
+func PlanGlobal(agent string) (*Change, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil, err
+	}
+	var file configFile
+	switch agent {
+	case hook.Codex:
+		folder := cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
+		file = configFile{filepath.Join(folder, "config.toml"), wireCodex}
+	case hook.Cursor:
+		file = configFile{filepath.Join(home, cursorServers), wireCursor}
+	default:
+		return nil, nil
+	}
+	if _, err := os.Stat(file.name); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	change, err := planFile(file.name, file.merge)
+	if err != nil {
+		return nil, err
+	}
+	return &change, nil
+}
+
+func planFile(path string, merge func(string) (string, error)) (Change, error) {
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Change{}, err
+	}
+	if target, _ := os.Readlink(path); err != nil && target != "" { // writing would replace the link
+		return Change{}, fmt.Errorf("%s is a link to %s, which is missing; "+
+			"mend that and try again. Nothing was changed", path, target)
+	}
+	before := string(data)
+	after, err := asSaved(before, merge)
+	if err != nil {
+		return Change{}, fmt.Errorf("%s cannot be merged into: %w; mend that and try again. Nothing was changed", path, err)
+	}
+	return Change{path, after, hunks(before, after)}, nil
 }
 
 // asSaved merges into a text while keeping its byte-order mark.

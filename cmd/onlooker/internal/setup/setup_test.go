@@ -99,6 +99,7 @@ func TestWhatCannotBeMergedIntoIsRefused(t *testing.T) {
 		{cursor, "\xff\xfe{\x00}\x00", "not UTF-8"},
 		{codex, "model = ", "line 1"},
 		{codex, "mcp_servers = 3", "[mcp_servers.NAME]"},
+		{codex, "[mcp_servers.playwright]\ncommand = 'x'\nenv_vars = 3", "playwright.env_vars must be a list"},
 		{codex, "mcp_servers = { other = { command = 'x' } }", "[mcp_servers.NAME]"},
 	} {
 		if _, err := planned(t, test.file, test.text); err == nil || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), test.file) {
