@@ -10,7 +10,7 @@
 //
 // # Where things are
 //
-//	Launching   find.go, launch.go, flags.go, remains.go
+//	Launching   find.go, launch.go, flags.go, snap.go, remains.go
 //	Observing   observer.go, then events.go, whose table leads to the handler of each CDP event
 //	New tabs    targets.go, arm.go and gate.go keep a target paused until it is being observed
 //	In the page observe.js, with reach.js, reports text, states and actions to script.go

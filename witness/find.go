@@ -24,6 +24,15 @@ func Find(configured string) (string, error) {
 		}
 		return path, nil
 	}
+	found, err := installed()
+	if err != nil {
+		return "", err
+	}
+	return found[0], nil
+}
+
+// installed lists this machine's browsers, in the order in which they are tried. It fails if there is none.
+func installed() (found []string, _ error) {
 	candidates := slices.Clone(browserNames)
 	remedy := "sudo apt-get install chromium"
 	if runtime.GOOS == "darwin" {
@@ -36,10 +45,13 @@ func Find(configured string) (string, error) {
 	}
 	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {
-			return path, nil
+			found = append(found, path)
 		}
 	}
-	return "", fmt.Errorf("no Chromium or Chrome was found; install one (%s), or set browser.path in config.toml", remedy)
+	if found == nil {
+		return nil, fmt.Errorf("no Chromium or Chrome was found; install one (%s), or set browser.path in config.toml", remedy)
+	}
+	return found, nil
 }
 
 // HasDisplay reports whether a browser could open a window.

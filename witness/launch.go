@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,6 +27,7 @@ const (
 
 // LaunchOptions say how to start a browser.
 type LaunchOptions struct {
+	// Path is the executable. Without one, each installed browser is tried until one has a sandbox that works.
 	Path     string
 	Headless bool
 	// Profile is a folder that outlives the browser. Without one, it gets a profile that is deleted with it.
@@ -42,19 +44,47 @@ type Browser struct {
 	// URL is its own CDP endpoint, on Port.
 	URL  string
 	Port int
+	// Path is the executable that started. Profile is the folder that it uses, which a snap may need to have elsewhere.
+	Path, Profile string
 	// Remains is what is left to clear up if this process dies first.
 	Remains Remains
 
+	snap         *snap // nil unless it is one
 	keepsProfile bool
 	lifeline     []*os.File
 	exited       chan struct{}
 	close        sync.Once
 }
 
+var (
+	errNoSandbox = errors.New("it has no sandbox that works here")
+	// sandboxComplaint matches the last words of a browser that may not make user namespaces and has no setuid helper.
+	sandboxComplaint = regexp.MustCompile(`No usable sandbox|SUID sandbox helper binary|Failed to move to new namespace`)
+)
+
 // Launch starts a browser and waits until it can be connected to.
-func Launch(ctx context.Context, options LaunchOptions) (_ *Browser, err error) {
-	b := &Browser{keepsProfile: options.Profile != "", exited: make(chan struct{})}
-	b.Remains.Scratch, err = os.MkdirTemp(shortTempDir(), scratchPrefix)
+func Launch(ctx context.Context, options LaunchOptions) (*Browser, error) {
+	if options.Path != "" {
+		return launch(ctx, options)
+	}
+	candidates, failures := installed()
+	for _, options.Path = range candidates {
+		b, err := launch(ctx, options)
+		if err == nil {
+			return b, nil
+		}
+		failures = errors.Join(failures, err)
+		if !errors.Is(err, errNoSandbox) {
+			break
+		}
+	}
+	return nil, failures
+}
+
+func launch(ctx context.Context, options LaunchOptions) (_ *Browser, err error) {
+	b := &Browser{Path: options.Path, snap: snapOf(options.Path), keepsProfile: options.Profile != ""}
+	b.exited = make(chan struct{})
+	b.Remains.Scratch, err = b.makeScratch()
 	if err != nil {
 		return nil, err
 	}
@@ -66,9 +96,12 @@ func Launch(ctx context.Context, options LaunchOptions) (_ *Browser, err error) 
 	}()
 	if !b.keepsProfile {
 		options.Profile = filepath.Join(b.Remains.Scratch, "profile")
+	} else if b.snap != nil {
+		options.Profile = b.snap.placeFor(options.Profile)
 	}
+	b.Profile = options.Profile
 	if err := seedPreferences(options.Profile); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the browser's profile cannot be written: %w; make that folder writable", err)
 	}
 	output, err := b.start(options)
 	if err != nil {
@@ -83,7 +116,10 @@ func Launch(ctx context.Context, options LaunchOptions) (_ *Browser, err error) 
 		_, _ = io.Copy(io.Discard, output)
 		_ = output.Close()
 	}()
-	if err != nil {
+	if errors.Is(err, errNoSandbox) {
+		const remedy = "install Google Chrome or the package chromium-sandbox, or allow user namespaces"
+		return nil, fmt.Errorf("the browser %s did not start: %w; %s", options.Path, err, remedy)
+	} else if err != nil {
 		const remedy = "check browser.path and browser.headless in config.toml, or run onlooker doctor"
 		return nil, fmt.Errorf("the browser %s did not start; %s. It said:\n%w", options.Path, remedy, err)
 	}
@@ -93,6 +129,16 @@ func Launch(ctx context.Context, options LaunchOptions) (_ *Browser, err error) 
 	}
 	b.Port, err = strconv.Atoi(endpoint.Port())
 	return b, err
+}
+
+func (b *Browser) makeScratch() (string, error) {
+	if b.snap == nil {
+		return os.MkdirTemp(shortTempDir(), scratchPrefix)
+	}
+	if err := os.MkdirAll(b.snap.common, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(b.snap.common, scratchPrefix)
 }
 
 // shortTempDir returns a temporary folder with a short path. Chromium puts a Unix socket in it,
@@ -124,7 +170,10 @@ func (b *Browser) start(options LaunchOptions) (output *os.File, err error) {
 	b.lifeline = ours[1:]
 	cmd := exec.Command(options.Path, flags(options, b.Remains.Scratch)...)
 	cmd.Stderr, cmd.ExtraFiles = theirs[0], theirs[1:]
-	cmd.Env = append(os.Environ(), "TMPDIR="+b.Remains.Scratch, "BREAKPAD_DUMP_LOCATION="+b.Remains.Scratch)
+	cmd.Env = append(os.Environ(), "BREAKPAD_DUMP_LOCATION="+b.Remains.Scratch)
+	if b.snap == nil { // a snap's scratch folder has too long a path for a socket
+		cmd.Env = append(cmd.Env, "TMPDIR="+b.Remains.Scratch)
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		_ = ours[0].Close()
@@ -144,12 +193,16 @@ func (b *Browser) start(options LaunchOptions) (output *os.File, err error) {
 // If it never does, the error holds the last lines that it printed.
 func awaitEndpoint(output io.Reader) (string, error) {
 	const linesKept = 8
-	said := []string{}
+	said, lacksSandbox := []string{}, false
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if endpoint, ok := strings.CutPrefix(lines.Text(), "DevTools listening on "); ok {
 			return strings.TrimSpace(endpoint), nil
 		}
 		said = append(said[max(len(said)-linesKept+1, 0):], "  "+lines.Text())
+		lacksSandbox = lacksSandbox || sandboxComplaint.MatchString(lines.Text())
+	}
+	if lacksSandbox {
+		return "", errNoSandbox
 	}
 	if len(said) == 0 {
 		return "", errors.New("  nothing")

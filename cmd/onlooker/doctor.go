@@ -59,6 +59,7 @@ func doctorCommand(out *output) *cobra.Command {
 					return tilde(home.ConfigFile()) + " is valid; the browser is " + path, err
 				}},
 				{"daemon", func() (string, error) { return examineDaemon(c, home) }},
+				{"profile", func() (string, error) { return examineProfile(ctx, home) }},
 				{"witness", func() (_ string, err error) {
 					receipt, err = examinePath(ctx, home)
 					return "an HTTPS page went through the relay, the browser and the proxy, and was read back", err
@@ -110,6 +111,16 @@ func examineDaemon(c *cobra.Command, home daemon.Home) (string, error) {
 		return "", errors.New(strings.Join(status.Warnings, "; "))
 	}
 	return fmt.Sprintf("running as pid %d", status.PID), nil
+}
+
+func examineProfile(ctx context.Context, home daemon.Home) (string, error) {
+	host, err := daemon.EmbedLocal(home)
+	if err != nil {
+		return "", err
+	}
+	defer host.Close()
+	executable, profile, err := host.TryProfile(ctx)
+	return executable + " starts with a profile in " + tilde(profile), err
 }
 
 // examinePath runs a session with the home's own configuration and keys, and keeps no history of it.

@@ -50,11 +50,13 @@ func agentVariables(e daemon.Endpoints) []variable {
 		{"BU_CDP_URL", e.CDPURL},
 		{"BU_CDP_WS", e.CDPWebSocket},
 	}
-	// Playwright's CLI and agent-browser keep a background process for each session name. Under the default name, an agent's
-	// commands would reach whichever browser was opened last, which may be another run's.
+	// The CLIs of Playwright, agent-browser and browser-use keep a background process for each name. Under the default name,
+	// an agent's commands would reach whichever browser was opened last, which may be another run's.
 	if address, err := url.Parse(e.CDPURL); err == nil && address.Port() != "" {
 		name := "onlooker-" + address.Port()
-		all = append(all, variable{"PLAYWRIGHT_CLI_SESSION", name}, variable{"AGENT_BROWSER_SESSION", name})
+		for _, naming := range []string{"PLAYWRIGHT_CLI_SESSION", "AGENT_BROWSER_SESSION", "BU_NAME"} {
+			all = append(all, variable{naming, name})
+		}
 	}
 	return slices.DeleteFunc(all, func(v variable) bool { return v.value == "" })
 }

@@ -29,12 +29,11 @@ type Options struct {
 // Launch starts a browser behind a proxy.
 func (l Launcher) Launch(ctx context.Context, proxyAddress string, options Options) (*witness.Browser, error) {
 	c := l.Config()
-	path, err := witness.Find(c.BrowserPath)
-	if err != nil {
+	if _, err := witness.Find(c.BrowserPath); err != nil {
 		return nil, err
 	}
 	return witness.Launch(ctx, witness.LaunchOptions{
-		Path: path, Args: c.BrowserArgs, Headless: c.Headless || options.Headless, Profile: options.Profile,
+		Path: c.BrowserPath, Args: c.BrowserArgs, Headless: c.Headless || options.Headless, Profile: options.Profile,
 		Proxy: proxyAddress, TrustSPKI: l.CA.SPKI(), AllowHosts: c.Upstream.AllowHosts,
 	})
 }

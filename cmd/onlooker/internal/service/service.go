@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,25 +41,39 @@ func For(platform, executable, log string, env map[string]string) (*Service, err
 	}
 	systemctl := func(arguments ...string) []string { return append([]string{"systemctl", "--user"}, arguments...) }
 	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config"))
+	// Unlike enable, reenable also takes the unit out of a target that an earlier definition named.
 	return &Service{
 		Path:       filepath.Join(config, "systemd", "user", unitName),
-		Definition: unit(executable, env),
-		enable:     [][]string{systemctl("daemon-reload"), systemctl("enable", unitName), systemctl("restart", unitName)},
+		Definition: unit(executable, env, hasDesktop()),
+		enable:     [][]string{systemctl("daemon-reload"), systemctl("reenable", unitName), systemctl("restart", unitName)},
 		disable:    [][]string{systemctl("disable", "--now", unitName)},
 	}, nil
 }
 
 var unitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`)
 
-func unit(executable string, env map[string]string) string {
+const desktopTarget = "graphical-session.target"
+
+// hasDesktop reports whether systemd knows of a desktop session. Servers and some window managers never start one.
+func hasDesktop() bool {
+	state, _ := exec.Command("systemctl", "--user", "is-active", desktopTarget).Output()
+	return strings.TrimSpace(string(state)) == "active"
+}
+
+// unit starts and stops the daemon with the desktop, if there is one. The default target is reached before
+// there is a display, and a daemon that started then could never open a window.
+func unit(executable string, env map[string]string, desktop bool) string {
+	wantedBy, ties := "default.target", ""
+	if desktop {
+		wantedBy, ties = desktopTarget, "After="+desktopTarget+"\nPartOf="+desktopTarget+"\n"
+	}
 	var environment string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		environment += fmt.Sprintf("Environment=\"%s=%s\"\n", name, unitEscapes.Replace(env[name]))
 	}
 	return fmt.Sprintf(`[Unit]
 Description=onlooker, the independent witness for browser agents
-After=graphical-session.target
-
+%s
 [Service]
 ExecStart="%s" daemon
 %sRestart=on-failure
@@ -68,8 +83,8 @@ KillMode=mixed
 UMask=0077
 
 [Install]
-WantedBy=default.target
-`, unitEscapes.Replace(executable), environment)
+WantedBy=%s
+`, ties, unitEscapes.Replace(executable), environment, wantedBy)
 }
 
 func plist(executable, log string, env map[string]string) string {
