@@ -25,11 +25,12 @@ type Client struct {
 	OnProgress func(Progress)
 
 	home    Home
+	socket  string
 	control *control.Client
 }
 
 func newClient(home Home, socket string) *Client {
-	return &Client{home: home, control: control.NewClient(socket)}
+	return &Client{home: home, socket: socket, control: control.NewClient(socket)}
 }
 
 // Dial connects to the home's daemon, or returns ErrNotRunning.
@@ -109,6 +110,7 @@ func (c *Client) Stop(ctx context.Context) error {
 // Run is a session with a fresh browser of its own.
 type Run struct {
 	Started
+	socket  string
 	input   *io.PipeWriter
 	done    chan struct{}
 	outcome Outcome
@@ -123,7 +125,7 @@ func (c *Client) Run(ctx context.Context, terms Terms) (*Run, error) {
 		return nil, err
 	}
 	rest, input := io.Pipe()
-	r, ready := &Run{input: input, done: make(chan struct{})}, make(chan Started, 1)
+	r, ready := &Run{socket: c.socket, input: input, done: make(chan struct{})}, make(chan Started, 1)
 	stop := context.AfterFunc(ctx, func() { _ = input.Close() })
 	go func() {
 		defer close(r.done)

@@ -7,6 +7,7 @@ import (
 
 	"onlooker/daemon/internal/recorder"
 	"onlooker/daemon/internal/wait"
+	"onlooker/witness"
 )
 
 const (
@@ -22,14 +23,14 @@ func (s *session) gather(ctx context.Context, v *recorder.View, report func(Prog
 	if s.offline {
 		return nil
 	}
-	s.browser.Watching(ctx) // takes in what the browser has sent so far
+	s.browser.Each(ctx, func(*witness.Observer) {}) // takes in what the browsers have sent so far
 	if err := s.settle(ctx, v, report); err != nil {
 		return err
 	}
-	if observer := s.browser.Watching(ctx); observer != nil {
+	s.browser.Each(ctx, func(observer *witness.Observer) {
 		observer.Snapshot(ctx)
 		s.keepCredentials(ctx, observer)
-	}
+	})
 	err := s.sender.SendUntilSettled(ctx, v, func(retry bool) {
 		if retry {
 			report(Progress{Waiting: "the record is not as the policy asks yet; reading it again", Long: true})
@@ -37,9 +38,7 @@ func (s *session) gather(ctx context.Context, v *recorder.View, report func(Prog
 			report(Progress{Waiting: "reading the record back"})
 		}
 	})
-	if observer := s.browser.Watching(ctx); observer != nil {
-		observer.Refresh(ctx)
-	}
+	s.browser.Each(ctx, func(observer *witness.Observer) { observer.Refresh(ctx) })
 	return cmp.Or(err, ctx.Err())
 }
 

@@ -25,6 +25,7 @@ import (
 //  2. session.judging: one verdict at a time.
 //  3. The baselines of readback.Sender: writes wait for it.
 //  4. render.Renderer, browser.Keeper, people.Questions or config.Watcher: never two of these at once.
+//     A browser.Guest is locked before its Keeper.
 //  5. people.Lease.
 //  6. The journal.
 //  7. warnings.mu, because the journal warns while it is locked.
@@ -40,6 +41,8 @@ type Host struct {
 	listen    func(network, address string) (net.Listener, error) // net.Listen, except in tests
 	warnings  *warnings
 	sessions  sync.Map // the open ones, by ID
+	// launchPads has one for each run, by its session's ID.
+	launchPads sync.Map
 
 	socket string
 	server *http.Server

@@ -29,6 +29,7 @@ func (h *Host) run(
 	if err != nil {
 		return nil, err
 	}
+	defer h.acceptLaunches(s, terms, report)()
 	ready(Started{Session: s.name, Task: open.info.Task, Endpoints: s.endpoints()})
 	request := Judging{StopReason: "onlooker was stopped before the agent ended"}
 	select {

@@ -26,6 +26,7 @@ func (h *Host) serve(socket string) error {
 	route(h, mux, "since", h.verifySince)
 	route(h, mux, "may-stop", h.mayStop)
 	control.HandleStream(mux, "run", h.serveRun)
+	control.HandleStream(mux, "launch", h.serveLaunch)
 
 	h.socket = socket
 	h.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute,

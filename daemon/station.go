@@ -85,16 +85,22 @@ func (s *station) serveRelay(address string) error {
 		return err
 	}
 	s.release = append(s.release, release)
-	s.relay = witness.ServeRelay(listener, witness.RelayOptions{
-		Browser: s.browser.Ensure,
+	s.relay = witness.ServeRelay(listener, s.relayOptions(s.browser.Ensure))
+	return nil
+}
+
+func (s *station) relayOptions(
+	running func(context.Context) (*witness.Browser, *witness.Observer, error),
+) witness.RelayOptions {
+	return witness.RelayOptions{
+		Browser: running,
 		Refuse:  s.lease.RefuseAgent,
 		Leaving: func(ctx context.Context, observer *witness.Observer) {
 			if open := s.session.Load(); open != nil && observer != nil {
 				open.keepCredentials(ctx, observer)
 			}
 		},
-	})
-	return nil
+	}
 }
 
 func (s *station) endpoints() Endpoints {
@@ -109,9 +115,11 @@ func (s *station) endpoints() Endpoints {
 func (s *station) gate(ctx context.Context, request *evidence.Request, body func() *evidence.Body) error {
 	s.recorder.NoteRequest(request)
 	// A password can reach the proxy before the observer has reported it, so the page is asked first.
-	if observer := s.browser.Observer(); observer != nil && mayCarryInput(request) {
+	if mayCarryInput(request) {
 		navigates := request.Header.Get("Upgrade-Insecure-Requests") != ""
-		observer.CollectSecrets(ctx, navigates)
+		for _, observer := range s.browser.Observers() {
+			observer.CollectSecrets(ctx, navigates)
+		}
 	}
 	if open := s.session.Load(); open != nil {
 		return open.admit(ctx, request, body)

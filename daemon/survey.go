@@ -21,7 +21,7 @@ func (s *session) addSurvey() {
 		View:    s.sender.ViewAfterBaselines,
 		Origins: s.policyOrigins(),
 		CatchUp: func(ctx context.Context) {
-			if observer := s.browser.Observer(); observer != nil {
+			for _, observer := range s.browser.Observers() {
 				observer.Sync(ctx)
 			}
 		},

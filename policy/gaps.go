@@ -63,6 +63,7 @@ func blindHint(history *evidence.History) string {
 		return fmt.Sprintf("The agent inherited %s, which can make an older agent-browser start a browser of its own. "+
 			"Unset that, and run it again.", strings.Join(names, " and "))
 	}
-	return "The agent probably started a browser of its own: have it connect to $ONLOOKER_CDP_URL instead. " +
+	return "The agent probably started a browser of its own that was not caught. onlooker run catches a Chromium " +
+		"that Node.js or Python launches, unless --no-catch is given; have any other agent connect to $ONLOOKER_CDP_URL. " +
 		"To put a browser of your own behind the proxy, " + evidence.BypassHint + "."
 }

@@ -10,13 +10,13 @@
 //
 // # Where things are
 //
-//	Launching   find.go, launch.go, flags.go, snap.go, remains.go
+//	Launching   find.go, launch.go, flags.go, arguments.go, snap.go, remains.go
 //	Observing   observer.go, then events.go, whose table leads to the handler of each CDP event
 //	New tabs    targets.go, arm.go and gate.go keep a target paused until it is being observed
 //	In the page observe.js, with reach.js, reports text, states and actions to script.go
 //	Relaying    relay.go and agent.go; wheel.go says what an agent may do while a person has the browser
 //	Acting      drive.go works onlooker's own browsers, and steer.go passes on a person's input
 //
-// Only the last two files act in a browser, and each uses a connection of its own. The observer's
+// Only those two files and Browser.Show act in a browser, each on a connection of its own. The observer's
 // connection can send only the methods that conn.go lists.
 package witness

@@ -37,6 +37,9 @@ type LaunchOptions struct {
 	// AllowHosts, if not nil, are the only hosts that the browser may resolve for itself.
 	AllowHosts []string
 	Args       []string
+	// Env and Dir are those of its process; by default, those of this one.
+	Env []string
+	Dir string
 }
 
 // Browser is a running browser.
@@ -168,9 +171,10 @@ func (b *Browser) start(options LaunchOptions) (output *os.File, err error) {
 	}
 	// Nothing is sent on the debugging pipe. The browser quits when it closes, so it cannot outlive this process.
 	b.lifeline = ours[1:]
-	cmd := exec.Command(options.Path, flags(options, b.Remains.Scratch)...)
+	cmd := exec.Command(options.Path, joinFeatures(flags(options, b.Remains.Scratch))...)
 	cmd.Stderr, cmd.ExtraFiles = theirs[0], theirs[1:]
-	cmd.Env = append(os.Environ(), "BREAKPAD_DUMP_LOCATION="+b.Remains.Scratch)
+	cmd.Env, cmd.Dir = options.Env, options.Dir
+	cmd.Env = append(withoutOtherProxy(cmd.Environ()), "BREAKPAD_DUMP_LOCATION="+b.Remains.Scratch)
 	if b.snap == nil { // a snap's scratch folder has too long a path for a socket
 		cmd.Env = append(cmd.Env, "TMPDIR="+b.Remains.Scratch)
 	}

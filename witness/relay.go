@@ -154,6 +154,11 @@ func (r *Relay) serveJSON(w http.ResponseWriter, request *http.Request, browser 
 
 func isTarget(id target.ID) func(*watched) bool { return func(t *watched) bool { return t.id == id } }
 
+// LastLook records all that is lost when a browser is ended, as the relay does when an agent closes it.
+func (r *Relay) LastLook(ctx context.Context, o *Observer) {
+	r.beforeLeaving(ctx, o, func(*watched) bool { return true })
+}
+
 // beforeLeaving records a last screenshot and state of the tabs that are about to close.
 func (r *Relay) beforeLeaving(ctx context.Context, o *Observer, leaving func(*watched) bool) {
 	var wg sync.WaitGroup

@@ -102,6 +102,6 @@ Exit codes: 0 verified, 1 failed, 2 wrong usage or set-up, 3 inconclusive, 4 uns
 	section("Read what happened:", uiCommand, sessionsCommand, logCommand, exportCommand, receiptCommand, policyCommand)
 	section("Plug into an agent:", setupCommand, mcpCommand, hookCommand)
 	section("Keep a witness running:", daemonCommand, statusCommand, stopCommand, envCommand, serviceCommand, doctorCommand)
-	root.AddCommand(versionCommand(out), manualCommand(out))
+	root.AddCommand(versionCommand(out), manualCommand(out), standInCommand())
 	return root
 }

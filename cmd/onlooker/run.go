@@ -17,8 +17,8 @@ func runCommand(out *output) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "run [--policy FILE] -- COMMAND...",
 		Short: "Run an agent in a fresh watched browser, judge it, and write a receipt",
-		Long: `Starts a fresh browser behind the proxy, runs the agent's command with ONLOOKER_CDP_URL pointing
-at it, then judges. The agent's own exit status is recorded and decides nothing.
+		Long: `Runs the agent's command, watches each Chromium that it launches, then judges. An agent may also
+connect to the fresh browser at ONLOOKER_CDP_URL. Its own exit status is recorded and decides nothing.
 
 With no policy it only records, and exits as the command did.`,
 		Example: "  onlooker run --policy order.toml --var base=http://127.0.0.1:8080 -- node my-agent.js",
@@ -32,6 +32,7 @@ With no policy it only records, and exits as the command did.`,
 	flags.addChanges(c)
 	c.Flags().StringVar(&flags.fault, "fault", "",
 		"make one write go wrong, as `KIND[:CHECK]`: lose-write, fail-write or lose-answer")
+	c.Flags().BoolVar(&flags.noCatch, "no-catch", false, "leave alone the browsers that the agent launches itself")
 	c.Flags().BoolVar(&ui, "ui", false, "serve the dashboard for this run, and open it")
 	return c
 }
@@ -73,7 +74,11 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 		openInBrowser(address)
 	}
 
-	ended, startErr := supervise(agentProcess(out, command, run.Session, run.Endpoints), signals)
+	agent := agentProcess(out, command, run.Session, run.Endpoints)
+	if !flags.noCatch && run.ProxyURL != "" { // a run without a proxy watches a browser that is somewhere else
+		defer catchBrowsers(out, home, run, agent)()
+	}
+	ended, startErr := supervise(agent, signals)
 	// The agent's processes are ended only after judging, since one of them may be the server that is read back.
 	defer ended.clearUp()
 	if startErr != nil {

@@ -27,7 +27,7 @@ type termFlags struct {
 	policy, receipt, storageState string
 	vars, labels, accept          []string
 	fault                         string
-	allowCommands                 bool
+	allowCommands, noCatch        bool
 	headless, changes             bool
 }
 

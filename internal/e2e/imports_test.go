@@ -43,7 +43,7 @@ var mayImport = map[string]string{
 	"daemon/internal/signin":   records + " internal/redact policy witness",
 	"daemon/internal/recorder": "internal/evidence internal/journal internal/redact " + inDaemon("signin store"),
 	"daemon/internal/people":   "internal/evidence witness daemon/internal/recorder",
-	"daemon/internal/browser":  "internal/evidence proxy witness " + inDaemon("config recorder"),
+	"daemon/internal/browser":  records + " proxy witness " + inDaemon("config recorder"),
 	"daemon/internal/render":   running + " " + inDaemon("browser config signin wait"),
 	"daemon/internal/survey":   records + " internal/facts policy " + inDaemon("readback recorder wait"),
 	"daemon/internal/readback": records + " policy " + inDaemon("recorder render signin wait"),

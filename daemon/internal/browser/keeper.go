@@ -36,13 +36,17 @@ type Keeper struct {
 	unreserve func()
 	closed    bool
 	observer  atomic.Pointer[witness.Observer]
+
+	guests    guests
+	guestName string // tells a guest's keeper from the others; empty for the station's own
 }
 
-// Observer returns the observer without waiting. It may be nil, or have lost its connection.
-func (k *Keeper) Observer() *witness.Observer { return k.observer.Load() }
+// Observer returns the observer of the browser in front, without waiting. It may be nil, or have lost its connection.
+func (k *Keeper) Observer() *witness.Observer { return k.front().observer.Load() }
 
 // Steer passes a person's input to the browser. It starts none.
 func (k *Keeper) Steer(ctx context.Context, input witness.Input) error {
+	k = k.front()
 	k.mu.Lock()
 	running := k.browser
 	k.mu.Unlock()
@@ -72,7 +76,7 @@ func (k *Keeper) Ensure(ctx context.Context) (*witness.Browser, *witness.Observe
 	}
 	k.browser, k.unreserve = launched, k.Launcher.Upstream.Reserve(launched.Port)
 	remains, _ := json.Marshal(launched.Remains)
-	_ = os.WriteFile(remainsFile(k.JournalDir), remains, 0o600) // it only helps after a crash
+	_ = os.WriteFile(remainsFile(k.JournalDir, k.guestName), remains, 0o600) // it only helps after a crash
 	if k.Options.Identity != nil {
 		err = k.signIn(ctx, *k.Options.Identity)
 	}
@@ -134,11 +138,15 @@ func (k *Keeper) review() {
 	gap := evidence.Gap{Reason: "the observer lost its connection to the browser",
 		Reach: evidence.InBrowser(), Since: observer.LastHeard()}
 	k.observer.Store(nil)
+	grace := exitGrace
+	if k.guestName != "" {
+		grace = guestExitGrace
+	}
 	select {
 	case <-k.browser.Exited():
 		k.drop()
 		return
-	case <-time.After(exitGrace):
+	case <-time.After(grace):
 	}
 	if err := k.Observe(context.Background(), k.browser.URL); err != nil {
 		k.drop()
@@ -167,7 +175,7 @@ func (k *Keeper) drop() {
 	if k.browser != nil {
 		k.browser.Close()
 		k.unreserve()
-		_ = os.Remove(remainsFile(k.JournalDir))
+		_ = os.Remove(remainsFile(k.JournalDir, k.guestName))
 		k.browser = nil
 	}
 	if observer != nil {

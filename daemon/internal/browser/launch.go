@@ -2,10 +2,13 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"onlooker/daemon/internal/config"
 	"onlooker/proxy"
@@ -24,27 +27,41 @@ type Options struct {
 	Headless bool
 	Profile  string            // empty for one that is deleted with the browser
 	Identity *witness.Identity // what a Keeper signs the browser in with
+
+	wish *Wish // what the agent asked for, if the browser is a guest
 }
 
 // Launch starts a browser behind a proxy.
 func (l Launcher) Launch(ctx context.Context, proxyAddress string, options Options) (*witness.Browser, error) {
 	c := l.Config()
-	if _, err := witness.Find(c.BrowserPath); err != nil {
+	wish := options.wish
+	if wish == nil {
+		wish = &Wish{Headless: c.Headless || options.Headless}
+	}
+	path := cmp.Or(wish.Program, c.BrowserPath)
+	if _, err := witness.Find(path); err != nil {
 		return nil, err
 	}
 	return witness.Launch(ctx, witness.LaunchOptions{
-		Path: c.BrowserPath, Args: c.BrowserArgs, Headless: c.Headless || options.Headless, Profile: options.Profile,
+		Path: path, Args: slices.Concat(c.BrowserArgs, wish.Args), Headless: wish.Headless, Profile: options.Profile,
+		Env: wish.Env, Dir: wish.Dir,
 		Proxy: proxyAddress, TrustSPKI: l.CA.SPKI(), AllowHosts: c.Upstream.AllowHosts,
 	})
 }
 
-func remainsFile(journalDir string) string { return filepath.Join(journalDir, "browser.json") }
+func remainsFile(journalDir, guestName string) string {
+	return filepath.Join(journalDir, "browser"+guestName+".json")
+}
 
-// ClearRemains ends the browser that a journal's last writer left behind, if it did.
+// ClearRemains ends the browsers that a journal's last writer left behind, if it did.
 func ClearRemains(journalDir string) {
-	var remains witness.Remains
-	if data, err := os.ReadFile(remainsFile(journalDir)); err == nil && json.Unmarshal(data, &remains) == nil {
-		remains.Clear()
-		_ = os.Remove(remainsFile(journalDir))
+	names, _ := fs.Glob(os.DirFS(journalDir), remainsFile("", "*"))
+	for _, name := range names {
+		var remains witness.Remains
+		file := filepath.Join(journalDir, name)
+		if data, err := os.ReadFile(file); err == nil && json.Unmarshal(data, &remains) == nil {
+			remains.Clear()
+			_ = os.Remove(file)
+		}
 	}
 }
