@@ -1,66 +1,22 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { serveNote } from "./app.js";
 import { mcpServer } from "./clients.js";
 import { temporaryHome } from "./home.js";
+import { assertVerdict, cases, policy, run, watch } from "./verdicts.js";
 
 const tools = ["playwright", "playwright-mcp", "playwright-cli", "puppeteer", "selenium", "agent-browser", "chrome-devtools-mcp"];
-const policy = join(import.meta.dirname, "note.toml");
 
 /** @param {string} tool */
 const agent = (tool) => join(import.meta.dirname, "agents", `${tool}.js`);
-
-/**
- * Runs a command to its end, whatever its exit status.
- * @param {{ path: string, env: NodeJS.ProcessEnv }} home
- * @param {string} command
- * @param {string[]} args
- * @returns {Promise<{ status: unknown, stdout: string, output: string }>}
- */
-function run(home, command, ...args) {
-  return new Promise((resolve) => {
-    execFile(command, args, { cwd: home.path, env: home.env, timeout: 120_000 }, (error, stdout, stderr) =>
-      resolve({ status: error ? (error.code ?? error.signal) : 0, stdout, output: stderr + stdout }),
-    );
-  });
-}
-
-/**
- * Runs a tool's agent under onlooker.
- * @param {Parameters<typeof run>[0]} home
- * @param {string} tool
- * @param {string} url The application's.
- */
-function watch(home, tool, url) {
-  return run(home, "onlooker", "run", "--json", "--policy", policy, "--var", `base=${url}`, "--", "node", agent(tool), url);
-}
-
-/** @param {{ checks: { name: string, verdict: string }[] }} outcome */
-const unmet = (outcome) => outcome.checks.filter((check) => check.verdict !== "verified").map((check) => check.name);
-
-/** @param {string} receipt The file's path. */
-const predicate = (receipt) => JSON.parse(Buffer.from(JSON.parse(readFileSync(receipt, "utf8")).payload, "base64").toString()).predicate;
-
-const cases = [
-  { write: "saved", stores: true, want: { status: 0, verdict: "verified", unmet: [], gaps: [] } },
-  { write: "dropped", stores: false, want: { status: 1, verdict: "failed", unmet: ["readback.note"], gaps: [] } },
-];
 
 for (const tool of tools) {
   for (const { write, stores, want } of cases) {
     test(`${tool}: a ${write} write is ${want.verdict}`, async () => {
       using home = temporaryHome();
       await using app = await serveNote({ stores });
-      const { status, stdout, output } = await watch(home, tool, app.url);
-      assert.ok(stdout, output);
-      const outcome = JSON.parse(stdout);
-      assert.deepEqual({ status, verdict: outcome.verdict, unmet: unmet(outcome), gaps: outcome.gaps }, want, output);
-      assert.equal(predicate(outcome.receipt).exit, 0, `the tool did not end well:\n${output}`);
-      const offline = await run(home, "onlooker", "receipt", "check", outcome.receipt);
-      assert.equal(offline.status, want.status, offline.output);
+      await assertVerdict(home, await watch(home, app.url, "node", agent(tool), app.url), want);
     });
   }
 }
@@ -76,7 +32,7 @@ for (const tool of ["playwright-cli", "agent-browser"]) {
         return Promise.all(asked.map(({ promise }) => promise));
       };
       await using app = await serveNote({ stores: true, beforePage });
-      return await watch(home, tool, app.url).finally(() => resolve(false));
+      return await watch(home, app.url, "node", agent(tool), app.url).finally(() => resolve(false));
     });
     for (const { status, output } of await Promise.all(runs)) assert.equal(status, 0, output);
   });

@@ -27,6 +27,10 @@ func agentMain() {
 		case "work":
 			err = demo.Work(ctx, browser, os.Getenv("DESK"))
 			fmt.Println("The request is marked ready.")
+		case "launch-by-port":
+			err = launchByPort(ctx)
+		case "launch-by-pipe":
+			err = launchByPipe()
 		case "crash":
 			err = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		case "kill-browser":
