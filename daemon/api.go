@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"net/http"
 	"os"
 	"slices"
 	"time"
@@ -37,6 +38,12 @@ type Terms struct {
 	// Headless and Identity apply to a browser that is started for the session.
 	Headless bool              `json:"headless,omitempty"`
 	Identity *witness.Identity `json:"identity,omitempty"`
+	// CDP has Run watch a browser that is already running, in place of starting one. It is an address as witness.Locate
+	// takes it. CDPHeader is sent when connecting, here and in VerifyCDP. Neither is ever stored.
+	CDP       string      `json:"cdp,omitempty"`
+	CDPHeader http.Header `json:"cdp_header,omitempty"`
+	// AllTabs records every tab of such a browser, and not only those on the policy's origins.
+	AllTabs bool `json:"all_tabs,omitempty"`
 
 	offline bool // no read will be sent, so [auth] needs nothing
 }
@@ -54,7 +61,8 @@ const (
 	ChosenByAgent = "agent-choice"
 )
 
-// Endpoints are where an agent finds the browser and the proxy. A proxy-only daemon has no CDP ones.
+// Endpoints are where an agent finds the browser and the proxy. A proxy-only daemon has no CDP ones,
+// and a run in someone else's browser has no proxy.
 type Endpoints struct {
 	CDPURL       string `json:"cdp_url"`
 	CDPWebSocket string `json:"cdp_ws"`

@@ -3,42 +3,44 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"onlooker/daemon/internal/browser"
 	"onlooker/daemon/internal/store"
 	"onlooker/internal/evidence"
 	"onlooker/internal/webtext"
 	"onlooker/witness"
 )
 
-const connectTimeout = 15 * time.Second
-
-// VerifyCDP observes someone else's browser, and leaves every tab as it was. With a Watch the session is
+// VerifyCDP observes someone else's browser, and leaves every tab as it was. The address is as for Terms.CDP.
+// With a Watch the session is
 // that stretch of time; without, all that the browser did before is a gap. When ctx ends it still judges.
 func (h *Host) VerifyCDP(ctx context.Context, address string, v Verification, report func(Progress)) (*Outcome, error) {
 	if _, err := v.check(h.home, anyOrigin); err != nil {
 		return nil, err
 	}
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	if host := webtext.ParseURL(address).Host; !h.config.Load().Allows(host) {
-		return nil, fmt.Errorf("%s is not in proxy.allow_hosts; add it there to let it be reached", host)
-	}
-	connecting, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	endpoint, err := witness.Endpoint(connecting, address)
-	if err != nil {
-		return nil, fmt.Errorf("no browser answers at %s (%w); start it with --remote-debugging-port", address, err)
-	}
-	s, err := h.openStation(store.NewSessionID())
+	v.CDP = address
+	remote, err := h.connect(ctx, v.Terms, report)
 	if err != nil {
 		return nil, err
 	}
-	open, err := h.attach(ctx, s, endpoint, v)
+	terms, tab, err := h.termsForTabs(ctx, remote, v)
+	if err != nil {
+		remote.Close()
+		return nil, err
+	}
+	s, err := h.remoteStation(terms, remote)
+	if err != nil {
+		return nil, err
+	}
+	opened := evidence.Session{ID: s.name, From: 1, Pinned: v.Watch > 0}
+	if v.Page != "" {
+		opened.Tab = tab.ID
+	}
+	open, err := h.attach(ctx, s, remote, terms, opened)
 	if err != nil {
 		s.discard()
 		return nil, err
@@ -50,41 +52,42 @@ func (h *Host) VerifyCDP(ctx context.Context, address string, v Verification, re
 		defer cancel()
 		reason = open.watch(watching, !open.policy.AboutAbsence(), report)
 	}
-	s.browser.NoteIfOutlived(endpoint)
 	return open.finish(context.WithoutCancel(ctx), Judging{StopReason: reason}, report)
 }
 
-// attach observes someone else's browser from a station, and opens a session on it.
-func (h *Host) attach(ctx context.Context, s *station, endpoint string, v Verification) (*session, error) {
-	// The policy's names for secrets must be known before the first record.
-	if early, err := v.check(s.home, anyOrigin); err == nil {
-		configure(s.recorder.Redactor, early.policy)
+// termsForTabs completes the criteria from the tab that is meant, before anything is recorded.
+func (h *Host) termsForTabs(ctx context.Context, remote *witness.Remote, v Verification) (checked, witness.Tab, error) {
+	tabs, err := remote.Tabs(ctx)
+	if err != nil {
+		return checked{}, witness.Tab{}, err
 	}
-	opened := evidence.Session{ID: s.name, From: 1}
-	if v.Watch == 0 {
+	tab, err := chooseTab(tabs, v)
+	if err != nil {
+		return checked{}, tab, err
+	}
+	terms, err := v.check(h.home, webtext.ParseURL(tab.URL).Origin)
+	return terms, tab, err
+}
+
+// attach observes someone else's browser from a station, and opens a session on it.
+func (h *Host) attach(
+	ctx context.Context, s *station, remote *witness.Remote, terms checked, opened evidence.Session,
+) (*session, error) {
+	if !opened.Pinned {
 		allButPages := slices.DeleteFunc(evidence.Everything(), func(reach evidence.Reach) bool {
 			return reach == evidence.ReachPages
 		})
 		s.recorder.Gap(evidence.Gap{Reach: allButPages, Reason: "what the browser did before onlooker attached was not seen; " +
 			"use --watch, onlooker run or the daemon. To put a browser of your own behind the proxy, " + evidence.BypassHint})
 	}
-	if err := s.browser.Observe(ctx, endpoint); err != nil {
+	if err := s.browser.Attach(ctx, browser.Attachment{Remote: remote, Scope: terms.scope(), MayQuit: true}); err != nil {
 		return nil, err
 	}
-	observer := s.browser.Observer()
+	observer := s.browser.Watching(ctx)
+	if observer == nil {
+		return nil, errors.New("the browser closed the connection; check that no other client has taken its place")
+	}
 	observer.Snapshot(ctx)
-	tab, err := chooseTab(observer.Tabs(), v)
-	if err != nil {
-		return nil, err
-	}
-	terms, err := v.check(s.home, webtext.ParseURL(tab.URL).Origin)
-	if err != nil {
-		return nil, err
-	}
-	if v.Page != "" {
-		opened.Tab = tab.ID
-	}
-	opened.Pinned = v.Watch > 0
 	if !opened.Pinned {
 		s.noteUnseenPages(observer.Tabs(), terms.policy.Origins())
 	}

@@ -172,6 +172,8 @@ func (h *Host) start(ctx context.Context, terms Terms, report func(Progress)) (*
 	s := h.standing
 	if s == nil {
 		return nil, errNoDaemon
+	} else if terms.CDP != "" {
+		return nil, errors.New("a started session is in the daemon's own browser; to watch another, use run")
 	}
 	c, err := checkTerms(h.home, terms)
 	if err != nil {

@@ -19,17 +19,19 @@ func (h *Host) run(
 	if err != nil {
 		return nil, err
 	}
-	report(Progress{Waiting: "starting the browser"})
-	s, err := h.ownBrowser(ctx, terms)
+	s, err := h.stationFor(ctx, c, report)
 	if err != nil {
 		return nil, err
 	}
 	defer s.close()
-	open, err := h.begin(ctx, s, store.SourceRun, c, evidence.Session{ID: s.name, Pinned: true})
+	open, err := h.begin(ctx, s, store.SourceRun, c, s.pinnedSession())
 	if err != nil {
 		return nil, err
 	}
-	defer h.acceptLaunches(s, terms, report)()
+	s.session.Store(open)
+	if terms.CDP == "" {
+		defer h.acceptLaunches(s, terms, report)()
+	}
 	ready(Started{Session: s.name, Task: open.info.Task, Endpoints: s.endpoints()})
 	request := Judging{StopReason: "onlooker was stopped before the agent ended"}
 	select {

@@ -104,7 +104,10 @@ func (s *station) relayOptions(
 }
 
 func (s *station) endpoints() Endpoints {
-	e := Endpoints{ProxyURL: "http://" + s.browser.ProxyAddress, CAFile: s.home.CAFile()}
+	var e Endpoints
+	if s.proxy != nil {
+		e.ProxyURL, e.CAFile = "http://"+s.browser.ProxyAddress, s.home.CAFile()
+	}
 	if s.relay != nil {
 		e.CDPURL, e.CDPWebSocket = s.relay.URL(), s.relay.WebSocketURL()
 	}

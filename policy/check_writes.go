@@ -33,7 +33,9 @@ func compileWrites(c *syntax.Compiler, check *definition) rule {
 func (r *writesRule) traits() traits { return traits{aboutAbsence: true, limitsRequests: true} }
 
 func (r *writesRule) touchedBy(gap evidence.Span) bool {
-	return gap.Hides(evidence.ReachRequests) && (gap.Origin == "" || r.app.IsNear(webtext.ParseURL(gap.Origin)))
+	mayBeNear := gap.Origin == "" || r.app.IsNear(webtext.ParseURL(gap.Origin))
+	isHarmless := spares(gap, r.app) && !gap.Nearby
+	return gap.Hides(evidence.ReachRequests) && mayBeNear && !isHarmless
 }
 
 func (r *writesRule) allowed() []traffic.Entry { return r.allow }

@@ -12,7 +12,14 @@ import (
 
 // hides reports whether a gap could hide one kind of evidence about some origins.
 func hides(gap evidence.Span, reach evidence.Reach, origins traffic.Application) bool {
-	return gap.Hides(reach) && (gap.Origin == "" || origins.MayBe(webtext.ParseURL(gap.Origin)))
+	mayBeTheirs := gap.Origin == "" || origins.MayBe(webtext.ParseURL(gap.Origin))
+	return gap.Hides(reach) && mayBeTheirs && !spares(gap, origins)
+}
+
+// spares reports whether a gap says that it hides nothing of any of some origins.
+func spares(gap evidence.Span, origins traffic.Application) bool {
+	isExposed := func(origin string) bool { return !slices.Contains(gap.Except, origin) }
+	return len(gap.Except) > 0 && len(origins) > 0 && !slices.ContainsFunc(origins, isExposed)
 }
 
 // coversTab reports whether a gap is in one tab, or in all of them.

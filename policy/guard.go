@@ -31,6 +31,16 @@ type guard interface {
 	guarded() (action string, selector *traffic.Selector)
 }
 
+// Guards names the checks that have a guard.
+func (p *Policy) Guards() (checks []string) {
+	for check, r := range withAbility[guard](p) {
+		if action, _ := r.guarded(); action != "" {
+			checks = append(checks, check.name)
+		}
+	}
+	return checks
+}
+
 // Guard returns the guard that stops a request that has not been sent yet, or nil. body and history
 // are called only if they are needed.
 func (p *Policy) Guard(

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"onlooker/internal/tomldoc"
+	"onlooker/internal/webtext"
 	"onlooker/policy/internal/traffic"
 )
 
@@ -42,6 +43,12 @@ func (p *Policy) Text() string { return p.doc.Text }
 
 // Origins are the application's.
 func (p *Policy) Origins() []string { return slices.Clone(p.app) }
+
+// MayBeApplication reports whether a URL is on one of the origins, or on what may be another name for one.
+func (p *Policy) MayBeApplication(url string) bool { return p.app.MayBe(webtext.ParseURL(url)) }
+
+// IsNear reports whether a URL is on the application's site, at any port or subdomain.
+func (p *Policy) IsNear(url string) bool { return p.app.IsNear(webtext.ParseURL(url)) }
 
 // Vars are the values of the variables, defaults included.
 func (p *Policy) Vars() map[string]string { return maps.Clone(p.vars) }

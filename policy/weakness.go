@@ -35,7 +35,7 @@ func findWeaknesses(j *judge, outcomes []outcome) []Weakness {
 	}
 	if j.any(func(t traits) bool { return t.limitsRequests }) && missedByProxy(j) {
 		add(noProxy, "the history does not come from the proxy, so it may lack requests that the policy forbids",
-			"Run the task under onlooker run")
+			"Run the task under onlooker run without --cdp")
 	}
 	if tampered := tamperedResponses(j); len(tampered.Related) > 0 {
 		add(mocked, "the agent made up, altered or redirected the response to "+tampered.Related[0].Text,

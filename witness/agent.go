@@ -29,22 +29,22 @@ type agent struct {
 	tabs map[target.ID][]target.ID
 }
 
+// socket is a WebSocket, or a line of a shared one.
+type socket interface {
+	Read(context.Context) (websocket.MessageType, []byte, error)
+	Write(context.Context, websocket.MessageType, []byte) error
+	CloseNow() error
+}
+
 // connect carries messages between the agent and the browser until either leaves.
-func (a *agent) connect(w http.ResponseWriter, request *http.Request, endpoint string) {
+func (a *agent) connect(w http.ResponseWriter, request *http.Request, browser socket) {
 	ctx := a.relay.ctx
-	options := &websocket.DialOptions{HTTPClient: upgrading}
-	browser, _, err := websocket.Dial(ctx, endpoint, options) //nolint:bodyclose // the library owns it
-	if err != nil {
-		http.Error(w, "onlooker: the browser refused the connection", http.StatusBadGateway)
-		return
-	}
 	defer browser.CloseNow() //nolint:errcheck // nothing is left to say
 	client, err := websocket.Accept(w, request, nil)
 	if err != nil {
 		return
 	}
 	defer client.CloseNow() //nolint:errcheck // nothing is left to say
-	browser.SetReadLimit(-1)
 	client.SetReadLimit(-1)
 
 	var wg sync.WaitGroup
@@ -88,7 +88,7 @@ func (a *agent) connect(w http.ResponseWriter, request *http.Request, endpoint s
 var upgrading = &http.Client{Transport: &http.Transport{}}
 
 // pump passes on the messages that inspect lets through.
-func pump(ctx context.Context, from, to *websocket.Conn, inspect func([]byte) (pass bool)) {
+func pump(ctx context.Context, from, to socket, inspect func([]byte) (pass bool)) {
 	for {
 		kind, message, err := from.Read(ctx)
 		if err != nil {

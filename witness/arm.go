@@ -39,7 +39,7 @@ func (o *Observer) arm(t *watched) {
 			send(c, s, page.Enable, page.EnableParams{}).done,
 			send(c, s, runtime.AddBinding, runtime.AddBindingParams{Name: o.world, ExecutionContextName: o.world}).done,
 			send(c, s, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
-				Source: pageScript(o.world), WorldName: o.world, RunImmediately: new(true)}).done)
+				Source: pageScript(o.world, o.options.Scope), WorldName: o.world, RunImmediately: new(true)}).done)
 		optional = append(optional, send(c, s, inspector.Enable, cdp.Empty{}).done)
 	}
 	// The browser takes one connection's commands in order, so this reply means that the rest are on their way.
@@ -86,14 +86,20 @@ func (o *Observer) confirm(t *watched, enables, optional []func(context.Context)
 // openGap records that a target is not being observed.
 func (o *Observer) openGap(t *watched, what string) {
 	if t.gap == nil {
+		address := t.url
+		if t.isPrivate() {
+			address = elsewhere
+		}
 		t.gap = &evidence.Gap{
 			Key:    string(t.session),
-			Reason: "the " + t.kind + " at " + t.url + " " + what,
+			Reason: "the " + t.kind + " at " + address + " " + what,
 			Reach:  o.blindTo(),
 			Tab:    t.tabID(),
-			Origin: t.origin(),
 			Since:  t.since,
 			Open:   true,
+		}
+		if !t.isPrivate() {
+			t.gap.Origin = t.origin()
 		}
 		o.recordGap(*t.gap)
 	}
@@ -111,7 +117,7 @@ func (o *Observer) closeGap(t *watched) {
 func (o *Observer) awaitExisting(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	silent := func(t *watched) bool { return !t.answered && t.showsWebPage() }
+	silent := func(t *watched) bool { return !t.answered && t.showsWebPage() && !t.isPrivate() }
 	o.await(ctx, func() bool { return !slices.ContainsFunc(o.targets(), silent) })
 	o.locked(func() {
 		o.started = true

@@ -32,7 +32,8 @@ type camera struct {
 
 // photograph takes a screenshot in the background, if it can. The caller holds o.mu.
 func (o *Observer) photograph(tab *watched, moment string) {
-	if !o.options.Screenshots || tab.dialog != nil || !o.camera.ration.Allow() {
+	canBePictured := tab.dialog == nil && !tab.outside
+	if !o.options.Screenshots || !canBePictured || !o.camera.ration.Allow() {
 		return
 	}
 	loads := tab.loads
@@ -57,7 +58,7 @@ func (o *Observer) capture(ctx context.Context, tab *watched) []byte {
 }
 
 func (o *Observer) recordScreenshot(tab *watched, moment string, image []byte) {
-	if len(image) > 0 {
+	if len(image) > 0 && !tab.outside {
 		jpeg := evidence.NewBody(image, "image/jpeg")
 		o.record(evidence.Record{Screenshot: &evidence.Screenshot{Tab: tab.tabID(), Moment: moment, Image: jpeg}})
 	}
@@ -70,7 +71,8 @@ func (o *Observer) activeTab(wanted func(*watched) bool) (active *watched) {
 	for _, t := range o.targets() {
 		canBePictured := t.kind == "page" && t.dialog == nil && t.showsWebPage()
 		usedLater := active == nil || t.usedAt.After(active.usedAt)
-		if canBePictured && wanted(t) && usedLater {
+		isWanted := !t.outside && wanted(t)
+		if canBePictured && isWanted && usedLater {
 			active = t
 		}
 	}
@@ -84,6 +86,7 @@ func (o *Observer) Photograph(ctx context.Context) {
 
 func (o *Observer) photographEnd(ctx context.Context, wanted func(*watched) bool) {
 	if tab := o.activeTab(wanted); tab != nil && o.options.Screenshots {
-		o.recordScreenshot(tab, atEnd, o.capture(ctx, tab))
+		image := o.capture(ctx, tab)
+		o.locked(func() { o.recordScreenshot(tab, atEnd, image) })
 	}
 }

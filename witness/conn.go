@@ -17,13 +17,15 @@ import (
 )
 
 // passiveMethods are all that the observer may send. None opens, closes, focuses, answers or navigates
-// anything; Runtime.evaluate only ever runs in our own isolated world.
+// a tab; Runtime.evaluate only ever runs in our own isolated world.
 var passiveMethods = []string{
 	"Browser.getVersion", "Inspector.enable", "Log.enable",
 	"Network.enable", "Network.getResponseBody",
 	"Page.addScriptToEvaluateOnNewDocument", "Page.captureScreenshot", "Page.enable",
 	"Runtime.addBinding", "Runtime.enable", "Runtime.evaluate", "Runtime.runIfWaitingForDebugger",
 	"Storage.getCookies", "Target.setAutoAttach",
+	// These touch only an empty context of our own. See askForDownloads.
+	"Target.createBrowserContext", "Browser.setDownloadBehavior", "Target.disposeBrowserContext",
 }
 
 // stallLimit is how long one event may take before the connection is closed. Every new tab waits for a
@@ -35,10 +37,17 @@ var (
 	lenient         = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 )
 
+// transport is a WebSocket of a conn's own, or its share of one.
+type transport interface {
+	Read(context.Context, *cdproto.Message) error
+	Write(context.Context, *cdproto.Message) error
+	Close() error
+}
+
 // conn routes CDP messages. Events and replies are handled in order on one goroutine, so when a call
 // returns, every event that the browser sent before its reply has been handled.
 type conn struct {
-	socket   *remote.Conn
+	socket   transport
 	allowed  []string
 	done     chan struct{}
 	lastRead time.Time
@@ -54,7 +63,11 @@ func dial(ctx context.Context, url string, allowed []string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &conn{socket: socket, allowed: allowed, done: make(chan struct{}), waiting: map[int64]chan *cdproto.Message{}}, nil
+	return newConn(socket, allowed), nil
+}
+
+func newConn(socket transport, allowed []string) *conn {
+	return &conn{socket: socket, allowed: allowed, done: make(chan struct{}), waiting: map[int64]chan *cdproto.Message{}}
 }
 
 // read handles messages until the connection ends. onEvent gets nil for one that cannot be parsed.

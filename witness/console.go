@@ -99,6 +99,9 @@ func (s stackTrace) source() string {
 }
 
 func (o *Observer) recordConsole(t *watched, line evidence.Console) {
+	if t.isPrivate() {
+		return
+	}
 	line.Cut = len(line.Text) > maxConsoleText
 	if line.Cut {
 		line.Text = line.Text[:maxConsoleText]
@@ -141,7 +144,7 @@ func (o *Observer) exceptionThrown(t *watched, e *struct {
 	if d.Exception != nil {
 		d.Text += " " + d.Exception.String()
 	}
-	if w := t.worlds[d.World]; w != nil && w.ours {
+	if w := t.worlds[d.World]; w != nil && w.ours && !t.isPrivate() {
 		o.recordGap(evidence.Gap{
 			Reason: "onlooker's script failed in the page: " + d.Text,
 			Reach:  []evidence.Reach{evidence.ReachPages, evidence.ReachActions},
@@ -176,6 +179,9 @@ func (o *Observer) logged(t *watched, e *struct {
 }) {
 	entry := e.Entry
 	if entry.Source == "worker" || entry.Level == "verbose" { // a worker's own session reports its lines
+		return
+	}
+	if entry.RequestID != "" && entry.RequestID == t.omittedLoad {
 		return
 	}
 	if entry.Source == "network" || strings.Contains(entry.Text, "blocked by CORS policy") {

@@ -2,8 +2,8 @@
 // agent's own CDP connection so that nothing the agent opens or closes is missed.
 //
 // Start with [Launch] and [Observe]. An [Observer] gives a [Sink] of your own a [Record] for each request,
-// navigation, page state, console line and action. To watch a browser that is already running, find its
-// URL with [Endpoint]. Give an agent the address of a [Relay], not the browser's own. Most programs want
+// navigation, page state, console line and action. To watch a browser that is already running, use
+// [Connect]. Give an agent the address of a [Relay], not the browser's own. Most programs want
 // package daemon instead, which does all this and redacts what is recorded. A Sink gets secrets as they are.
 //
 // When the observer may have missed something, it records a [Gap] that says what and since when.
@@ -15,6 +15,7 @@
 //	New tabs    targets.go, arm.go and gate.go keep a target paused until it is being observed
 //	In the page observe.js, with reach.js, reports text, states and actions to script.go
 //	Relaying    relay.go and agent.go; wheel.go says what an agent may do while a person has the browser
+//	Elsewhere   address.go and remote.go reach a browser, switchboard.go shares the connection, scope.go omits other tabs
 //	Acting      drive.go works onlooker's own browsers, and steer.go passes on a person's input
 //
 // Only those two files and Browser.Show act in a browser, each on a connection of its own. The observer's

@@ -65,6 +65,9 @@ var handlers = map[cdproto.MethodType]handler{
 	"Page.javascriptDialogClosed":   on((*Observer).dialogClosed, evidence.ReachActions),
 	"Page.downloadWillBegin":        on((*Observer).downloadBegun, evidence.ReachActions),
 	"Page.downloadProgress":         on((*Observer).downloadProgressed, evidence.ReachActions),
+
+	"Browser.downloadWillBegin": on((*Observer).downloadBegun, evidence.ReachActions),
+	"Browser.downloadProgress":  on((*Observer).downloadProgressed, evidence.ReachActions),
 }
 
 // handle takes one event from the browser. A nil message is one that could not be parsed.
@@ -83,7 +86,8 @@ func (o *Observer) handle(message *cdproto.Message) {
 	}
 	o.locked(func() {
 		t := o.sessions[message.SessionID]
-		if t == nil && message.Method.Domain() != "Target" {
+		domain := message.Method.Domain()
+		if t == nil && domain != "Target" && domain != "Browser" {
 			return
 		}
 		if err := h.handle(o, t, message.Params); err != nil && h.reach != nil {

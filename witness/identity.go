@@ -55,7 +55,7 @@ func (o *Observer) Cookies(ctx context.Context, origin string) ([]Cookie, error)
 	if err != nil && id != "" && alive { // some versions do not know the default context by its own ID
 		jar, err = send(o.conn, "", getCookies, storage.GetCookiesParams{})(ctx)
 	}
-	return jar.Cookies, err
+	return slices.DeleteFunc(jar.Cookies, func(k Cookie) bool { return !o.options.Scope.hasCookie(k) }), err
 }
 
 // Storage returns the web storage of the open tabs' origins.
@@ -63,7 +63,7 @@ func (o *Observer) Storage(ctx context.Context) []Storage {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var all []Storage
-	inMainFrame := func(t *watched, w *world) bool { return t.isMainFrame(w.frame) }
+	inMainFrame := func(t *watched, w *world) bool { return t.isMainFrame(w.frame) && !t.outside }
 	for _, value := range o.inEachWorld(ctx, "onlooker.storage()", inMainFrame) {
 		var s Storage
 		if json.Unmarshal(value, &s, lenient) == nil && s.Origin != "" {

@@ -10,6 +10,7 @@ import (
 type pausedRequest struct {
 	RequestID string `json:"requestId"`
 	NetworkID string `json:"networkId"`
+	Type      string `json:"resourceType"`
 	Status    int    `json:"responseStatusCode"`
 	Request   struct {
 		URL      string `json:"url"`
@@ -24,7 +25,7 @@ func (a *agent) intercepted(method string, id target.ID, p commandParams) {
 	paused, known := a.paused[p.RequestID]
 	delete(a.paused, p.RequestID)
 	a.mu.Unlock()
-	if !known {
+	if !known || !a.observer.admitsPaused(string(id), paused) {
 		return
 	}
 	if fate := paused.fate(method, p); fate != "" {

@@ -95,6 +95,13 @@ func (o *Observer) requestSent(t *watched, e *requestEvent) {
 	if !to.IsWeb() || strings.HasPrefix(e.Request.URL, "blob:") {
 		return
 	}
+	if !o.admits(t, e) {
+		if e.Type == "Document" {
+			t.omittedLoad = e.RequestID
+		}
+		o.omitRequest(e.Request.URL, !evidence.IsSafe(e.Request.Method))
+		return
+	}
 	r := &request{id: e.RequestID, url: e.Request.URL, target: t, loader: e.LoaderID,
 		write: !evidence.IsSafe(e.Request.Method), bodiless: e.Request.Method == http.MethodHead}
 	o.requests[r.id], o.contexts[to.Origin] = r, t.context
@@ -114,6 +121,9 @@ func (o *Observer) requestSent(t *watched, e *requestEvent) {
 	// For a navigation, DocumentURL names the page being loaded and not the page that asked for it.
 	if head.Type == "document" || head.Initiator == "" {
 		head.Initiator = t.origin()
+	}
+	if t.isPrivate() {
+		hideSource(head)
 	}
 	o.recordExchange(evidence.Record{Request: head})
 	if e.Request.HasPostData {

@@ -20,10 +20,14 @@
 /**
  * Starts observing this frame, and puts what the observer may call in the global `onlooker`.
  * @param {(payload: string) => void} binding
+ * @param {string[] | null} origins If given, nothing is observed in a tab that is on another origin.
  */
-function observe(binding) {
+function observe(binding, origins) {
   const world = /** @type {any} */ (globalThis);
   if (world.onlooker) return;
+  // A blank page has its opener's origin, which only self.origin gives. A sandboxed one has its own only in its location.
+  const tabOrigins = self === top ? [location.origin, self.origin] : [...location.ancestorOrigins].slice(-1);
+  if (origins && !tabOrigins.some(origin => origins.includes(origin))) return;
   /** @type {Send} */
   const send = report => binding(JSON.stringify(report));
   const abort = new AbortController();

@@ -37,6 +37,8 @@ type ObserveOptions struct {
 	// Proxied means that a proxy records the bodies, so the observer reads only those that went around it.
 	Proxied     bool
 	Screenshots bool
+	// Scope, if set, keeps tabs on other origins out of the records.
+	Scope *Scope
 }
 
 // Observer records every tab, frame and worker of a browser.
@@ -46,7 +48,8 @@ type ObserveOptions struct {
 type Observer struct {
 	options ObserveOptions
 	conn    *conn
-	world   string // the name of our isolated world, and of the binding in it
+	remote  *Remote // nil unless the connection is shared with the agents
+	world   string  // the name of our isolated world, and of the binding in it
 	// ctx ends with the connection.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -55,16 +58,18 @@ type Observer struct {
 	camera  camera
 
 	// mu guards what follows, and everything in a watched target. It is held while an event is handled.
-	mu       sync.Mutex
-	browser  evidence.Browser
-	started  bool // the targets that were there before us have been attached
-	closing  bool
-	sessions map[target.SessionID]*watched
-	gates    map[target.ID]*gate
-	requests map[string]*request
-	reading  int                             // bodies being fetched
-	contexts map[string]cdp.BrowserContextID // for each origin, the context that last sent it a request
-	changed  chan struct{}                   // closed and replaced after each event
+	mu        sync.Mutex
+	browser   evidence.Browser
+	started   bool // the targets that were there before us have been attached
+	closing   bool
+	sessions  map[target.SessionID]*watched
+	gates     map[target.ID]*gate
+	requests  map[string]*request
+	downloads map[string]evidence.Download    // those under way
+	scopeGaps []string                        // the keys of those that have been recorded
+	reading   int                             // bodies being fetched
+	contexts  map[string]cdp.BrowserContextID // for each origin, the context that last sent it a request
+	changed   chan struct{}                   // closed and replaced after each event
 }
 
 // Observe attaches to the browser at a CDP WebSocket URL. It returns when the tabs already open are
@@ -74,17 +79,23 @@ func Observe(ctx context.Context, url string, options ObserveOptions) (*Observer
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the browser: %w", err)
 	}
+	return observe(ctx, conn, nil, options)
+}
+
+func observe(ctx context.Context, conn *conn, remote *Remote, options ObserveOptions) (*Observer, error) {
 	o := &Observer{
-		options:  options,
-		conn:     conn,
-		world:    "onlooker" + rand.Text()[:8],
-		ended:    make(chan struct{}),
-		camera:   camera{ration: rate.NewLimiter(rate.Every(photoInterval), photoBurst)},
-		sessions: map[target.SessionID]*watched{},
-		gates:    map[target.ID]*gate{},
-		requests: map[string]*request{},
-		contexts: map[string]cdp.BrowserContextID{},
-		changed:  make(chan struct{}),
+		remote:    remote,
+		options:   options,
+		conn:      conn,
+		world:     "onlooker" + rand.Text()[:8],
+		ended:     make(chan struct{}),
+		camera:    camera{ration: rate.NewLimiter(rate.Every(photoInterval), photoBurst)},
+		sessions:  map[target.SessionID]*watched{},
+		gates:     map[target.ID]*gate{},
+		requests:  map[string]*request{},
+		downloads: map[string]evidence.Download{},
+		contexts:  map[string]cdp.BrowserContextID{},
+		changed:   make(chan struct{}),
 	}
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	go o.run()
@@ -98,6 +109,7 @@ func Observe(ctx context.Context, url string, options ObserveOptions) (*Observer
 			o.browser.Version = version.Product
 			o.recordBrowser()
 		})
+		o.askForDownloads(ctx)
 		err = send(conn, "", target.SetAutoAttach, autoAttach(nil)).done(ctx)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"cmp"
 	"time"
 
 	"onlooker/internal/evidence"
@@ -25,7 +26,8 @@ type tabState struct {
 	crashed       bool
 	strayMessages bool // a gap has been opened for messages on a socket whose address is not known
 	dialog        *evidence.Dialog
-	downloads     map[string]evidence.Download
+	// omittedLoad is the request of its last navigation out of the scope.
+	omittedLoad string
 }
 
 type frameURLEvent struct {
@@ -56,7 +58,8 @@ func (o *Observer) noteNavigation(t *watched, url string) {
 	if !webtext.ParseURL(url).IsWeb() {
 		return
 	}
-	if popup := t.opener != "" && !t.everNavigated; !t.requested && !popup {
+	popup := t.opener != "" && !t.everNavigated
+	if !t.requested && !popup && o.options.Scope.has(url) {
 		o.record(evidence.Record{Action: &evidence.Action{Kind: evidence.ActionNavigate, Tab: t.tabID(), URL: url, Target: url}})
 	}
 	t.everNavigated = true
@@ -73,6 +76,14 @@ func (o *Observer) navigated(t *watched, e *struct {
 }) {
 	f := e.Frame
 	url := f.URL + f.URLFragment
+	if t.isMainFrame(f.ID) {
+		wasInside := !t.outside
+		o.place(t, cmp.Or(f.UnreachableURL, url))
+		o.announce(t)
+		if wasInside && t.outside {
+			o.record(evidence.Record{Navigation: &evidence.Navigation{Tab: t.tabID(), URL: elsewhere, Request: f.LoaderID}})
+		}
+	}
 	if f.ID == string(t.id) {
 		if t.isMainFrame(f.ID) && !t.everNavigated {
 			o.noteNavigation(t, url)
@@ -95,6 +106,9 @@ func (o *Observer) navigatedWithin(t *watched, e *frameURLEvent) {
 }
 
 func (o *Observer) recordNavigation(t *watched, frame, url, request string) {
+	if t.isPrivate() {
+		return
+	}
 	if t.isMainFrame(frame) {
 		frame = ""
 	} else if !webtext.ParseURL(url).IsWeb() {
@@ -114,6 +128,9 @@ func (o *Observer) noteUnrecordedChange(t *watched, why string) {
 }
 
 func (o *Observer) pageGap(t *watched, what string) {
+	if t.isPrivate() {
+		return
+	}
 	o.recordGap(evidence.Gap{
 		Reason: "the page at " + t.url + " " + what,
 		Reach:  []evidence.Reach{evidence.ReachPages},
@@ -128,6 +145,9 @@ func (o *Observer) dialogOpened(t *watched, e *struct {
 	Message string `json:"message"`
 	Type    string `json:"type"`
 }) {
+	if t.isPrivate() {
+		return
+	}
 	t.dialog = &evidence.Dialog{Tab: t.tabID(), URL: e.URL, Type: e.Type, Text: e.Message}
 	opened := *t.dialog
 	o.record(evidence.Record{Dialog: &opened})
@@ -140,34 +160,5 @@ func (o *Observer) dialogClosed(t *watched, e *struct {
 		t.dialog.Accepted = &e.Result
 		o.record(evidence.Record{Dialog: t.dialog})
 		t.dialog = nil
-	}
-}
-
-func (o *Observer) downloadBegun(t *watched, e *struct {
-	GUID string `json:"guid"`
-	URL  string `json:"url"`
-	Name string `json:"suggestedFilename"`
-}) {
-	const longest = 4 << 10
-	url := e.URL[:min(len(e.URL), longest)]
-	d := evidence.Download{ID: e.GUID, Tab: t.tabID(), URL: url, Name: e.Name, State: evidence.DownloadBegun}
-	if t.downloads == nil {
-		t.downloads = map[string]evidence.Download{}
-	}
-	t.downloads[d.ID] = d
-	o.record(evidence.Record{Download: &d})
-}
-
-var downloadEnds = map[string]string{"completed": evidence.DownloadCompleted, "canceled": evidence.DownloadCancelled}
-
-func (o *Observer) downloadProgressed(t *watched, e *struct {
-	GUID     string  `json:"guid"`
-	Received float64 `json:"receivedBytes"`
-	State    string  `json:"state"`
-}) {
-	if d, known := t.downloads[e.GUID]; known && downloadEnds[e.State] != "" {
-		delete(t.downloads, d.ID)
-		d.State, d.Size = downloadEnds[e.State], int64(e.Received)
-		o.record(evidence.Record{Download: &d})
 	}
 }

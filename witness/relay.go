@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/target"
-	"github.com/go-json-experiment/json"
+	"github.com/coder/websocket"
 
 	"onlooker/internal/webtext"
 )
@@ -25,6 +25,7 @@ const browserPath = "/devtools/browser/onlooker"
 // RelayOptions configure a Relay.
 type RelayOptions struct {
 	// Browser returns the browser to connect the agent to, starting it if need be.
+	// With the Observer of a Remote, the Browser is nil.
 	Browser func(context.Context) (*Browser, *Observer, error)
 	// Leaving is called before a tab, a context or the browser goes, while cookies and storage can still be read.
 	Leaving func(context.Context, *Observer)
@@ -119,16 +120,42 @@ func (r *Relay) serve(w http.ResponseWriter, request *http.Request) {
 		if id, closes := strings.CutPrefix(path, "/json/close/"); closes {
 			r.beforeLeaving(request.Context(), observer, isTarget(target.ID(id)))
 		}
-		r.serveJSON(w, request, browser)
+		if observer.remote != nil {
+			observer.remote.serveJSON(w, request)
+		} else {
+			r.serveJSON(w, request, browser)
+		}
 		return
 	}
 	a := &agent{relay: r, observer: observer, targets: map[target.SessionID]target.ID{}, paused: map[string]pausedRequest{},
 		tabs: map[target.ID][]target.ID{}}
-	endpoint := browser.URL
 	if id, toPage := strings.CutPrefix(path, "/devtools/page/"); toPage {
-		endpoint, a.targets[""] = browser.pageURL(id), target.ID(id)
+		a.targets[""] = target.ID(id)
 	}
-	a.connect(w, request, endpoint)
+	socket, err := r.dial(browser, observer.remote, a.targets[""])
+	if err != nil {
+		http.Error(w, "onlooker: the browser refused the connection", http.StatusBadGateway)
+		return
+	}
+	a.connect(w, request, socket)
+}
+
+// dial opens an agent's connection to the browser, or to one page of it.
+func (r *Relay) dial(browser *Browser, remote *Remote, page target.ID) (socket, error) {
+	if remote != nil {
+		return remote.openLine(r.ctx, page)
+	}
+	endpoint := browser.URL
+	if page != "" {
+		endpoint = browser.pageURL(string(page))
+	}
+	options := &websocket.DialOptions{HTTPClient: upgrading}
+	own, _, err := websocket.Dial(r.ctx, endpoint, options) //nolint:bodyclose // the library owns it
+	if err != nil {
+		return nil, err
+	}
+	own.SetReadLimit(-1)
+	return own, nil
 }
 
 // direct never goes through a proxy that the environment names.
@@ -173,27 +200,4 @@ func (r *Relay) beforeLeaving(ctx context.Context, o *Observer, leaving func(*wa
 			t.leaving = t.leaving || leaving(t)
 		}
 	})
-}
-
-// Endpoint finds the CDP WebSocket URL behind an http:// address. A ws:// one is returned as it is.
-func Endpoint(ctx context.Context, address string) (string, error) {
-	if strings.HasPrefix(address, "ws") {
-		return address, nil
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(address, "/")+"/json/version", nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := direct.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	var version struct {
-		URL string `json:"webSocketDebuggerUrl"`
-	}
-	if err := json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), &version); err != nil || version.URL == "" {
-		return "", fmt.Errorf("it answered %s, and not as a browser does", response.Status)
-	}
-	return version.URL, nil
 }

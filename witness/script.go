@@ -17,7 +17,13 @@ var observeJS string
 //go:embed reach.js
 var reachJS string
 
-func pageScript(binding string) string { return reachJS + observeJS + "\nobserve(" + binding + ");" }
+func pageScript(binding string, scope *Scope) string {
+	origins := []byte("null")
+	if scope != nil {
+		origins, _ = json.Marshal(scope.Origins, lenient)
+	}
+	return fmt.Sprintf("%s%s\nobserve(%s, %s);", reachJS, observeJS, binding, origins)
+}
 
 // report is a message from observe.js; its PageReport type says which kinds have which fields.
 type report struct {
@@ -102,6 +108,8 @@ func (o *Observer) arrivedLate(t *watched, r *report) {
 	frame := "unknown"
 	if main {
 		frame, t.url = string(t.id), r.URL
+		o.place(t, r.URL)
+		o.announce(t)
 		if !t.existing && !t.everNavigated {
 			o.noteNavigation(t, r.URL)
 		}

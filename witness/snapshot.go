@@ -45,7 +45,8 @@ func (o *Observer) snapshotTab(ctx context.Context, t *watched, always bool) {
 		// While a tab navigates, our world in it is missing or about to go. So after a failure, wait for a new one.
 		ready := o.await(ctx, func() bool {
 			w = t.mainWorld()
-			blank = t.gone || t.crashed || !t.showsWebPage()
+			hasPageOfOurs := t.showsWebPage() && !t.outside
+			blank = t.gone || t.crashed || !hasPageOfOurs
 			blocked = t.dialog != nil
 			hasNewWorld := w != nil && w != tried
 			return blank || blocked || hasNewWorld

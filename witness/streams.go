@@ -16,6 +16,10 @@ func (o *Observer) socketCreated(t *watched, e *struct {
 	RequestID string `json:"requestId"`
 	URL       string `json:"url"`
 }) {
+	if t.isPrivate() {
+		o.omitRequest(e.URL, true)
+		return
+	}
 	// The URL is recorded with http or https, which is how the proxy sees the handshake.
 	r := &request{id: e.RequestID, url: "http" + strings.TrimPrefix(e.URL, "ws"), target: t}
 	o.requests[r.id] = r
@@ -68,6 +72,7 @@ func (o *Observer) message(t *watched, id string, m evidence.Message) {
 	case r != nil && !r.proxied:
 		m.ID, m.URL = id, r.url
 		o.recordExchange(evidence.Record{Message: &m})
+	case t.isPrivate():
 	case r == nil && !o.options.Proxied && !t.strayMessages:
 		t.strayMessages = true
 		o.recordGap(evidence.Gap{

@@ -16,20 +16,22 @@ import (
 
 // watched is a tab, a cross-site frame or a worker.
 type watched struct {
-	id       target.ID
-	session  target.SessionID
-	kind     string
-	url      string
-	opener   target.ID
-	context  cdp.BrowserContextID
-	parent   *watched
-	tab      *watched // itself for a tab; nil for a shared or service worker
-	since    time.Time
-	existing bool // it was there before the observer
-	answered bool // it has acknowledged every enable
-	gone     bool
-	worlds   map[int64]*world
-	gap      *evidence.Gap // an open gap about it
+	id        target.ID
+	session   target.SessionID
+	kind      string
+	url       string
+	opener    target.ID
+	context   cdp.BrowserContextID
+	parent    *watched
+	tab       *watched // itself for a tab; nil for a shared or service worker
+	since     time.Time
+	existing  bool // it was there before the observer
+	answered  bool // it has acknowledged every enable
+	gone      bool
+	outside   bool // of the scope; see isPrivate
+	announced bool // it is a tab whose opening has been recorded
+	worlds    map[int64]*world
+	gap       *evidence.Gap // an open gap about it
 	tabState
 }
 
@@ -58,6 +60,7 @@ type targetInfo struct {
 	TargetID         target.ID            `json:"targetId"`
 	Type             string               `json:"type"`
 	URL              string               `json:"url"`
+	Title            string               `json:"title"`
 	OpenerID         target.ID            `json:"openerId"`
 	BrowserContextID cdp.BrowserContextID `json:"browserContextId"`
 }
@@ -96,14 +99,23 @@ func (o *Observer) attached(parent *watched, e *attachedEvent) {
 		existing: !o.started,
 		worlds:   map[int64]*world{},
 	}
+	o.placeNew(t)
 	o.sessions[t.session] = t
 	if t.kind == "page" {
 		t.tab = t
-		o.record(evidence.Record{Tab: &evidence.Tab{ID: t.tabID(), Event: evidence.TabOpened, Opener: string(t.opener)}})
+		o.announce(t)
 	} else if parent != nil {
 		t.tab = parent.tab
 	}
 	o.arm(t)
+}
+
+// announce records a tab's opening, once it is in the scope.
+func (o *Observer) announce(t *watched) {
+	if !t.announced && !t.outside {
+		t.announced = true
+		o.record(evidence.Record{Tab: &evidence.Tab{ID: t.tabID(), Event: evidence.TabOpened, Opener: string(t.opener)}})
+	}
 }
 
 // targets lists the watched targets, oldest first. The caller holds o.mu.
@@ -137,7 +149,7 @@ func (o *Observer) lose(t *watched, why string) {
 	}
 	o.abandonRequests(func(r *request) bool { return r.target == t })
 	o.closeGap(t)
-	if t.kind == "page" {
+	if t.announced {
 		o.noteUnrecordedChange(t, why)
 		o.record(evidence.Record{Tab: &evidence.Tab{ID: t.tabID(), Event: evidence.TabClosed}})
 	}
@@ -157,7 +169,7 @@ func (o *Observer) restarted(t *watched, _ *struct{}) {
 }
 
 func (o *Observer) crashed(t *watched, _ *struct{}) {
-	if t.hasFrames() { // the browser also reports a crash when a worker has merely stopped
+	if t.hasFrames() && !t.isPrivate() { // the browser also reports a crash when a worker has merely stopped
 		o.recordGap(evidence.Gap{
 			Reason: "the " + t.kind + " at " + t.url + " crashed",
 			Reach:  o.blindTo(),
@@ -168,7 +180,7 @@ func (o *Observer) crashed(t *watched, _ *struct{}) {
 	}
 	clear(t.worlds)
 	o.abandonRequests(func(r *request) bool { return r.target == t })
-	if t.kind == "page" {
+	if t.announced {
 		t.crashed, t.dirty = true, false
 		o.record(evidence.Record{Tab: &evidence.Tab{ID: t.tabID(), Event: evidence.TabCrashed}})
 	}

@@ -29,6 +29,7 @@ With no policy it only records, and exits as the command did.`,
 	c.Flags().SetInterspersed(false)
 	flags.add(c)
 	flags.addBrowser(c)
+	flags.cdp.add(c)
 	flags.addChanges(c)
 	c.Flags().StringVar(&flags.fault, "fault", "",
 		"make one write go wrong, as `KIND[:CHECK]`: lose-write, fail-write or lose-answer")

@@ -27,6 +27,7 @@ type termFlags struct {
 	policy, receipt, storageState string
 	vars, labels, accept          []string
 	fault                         string
+	cdp                           cdpFlags
 	allowCommands, noCatch        bool
 	headless, changes             bool
 }
@@ -80,6 +81,9 @@ func (f *termFlags) terms(ctx context.Context, out *output, home daemon.Home) (t
 	t.Changes, t.Fault = f.changes, f.fault
 	t.Commands, err = f.commands()
 	if err != nil {
+		return t, nil, err
+	}
+	if err := f.cdp.apply(&t); err != nil {
 		return t, nil, err
 	}
 	t.Vars, err = assignments("--var", f.vars)

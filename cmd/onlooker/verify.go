@@ -17,7 +17,7 @@ import (
 type verifyFlags struct {
 	termFlags
 	daemon.Verification
-	url, cdp, session, har string
+	url, session, har string
 }
 
 func verifyCommand(out *output) *cobra.Command {
@@ -52,7 +52,7 @@ What onlooker did not see is inconclusive, never "no errors".`,
 	flags := c.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.url, "url", "", "open this `address` in a browser of our own")
-	flags.StringVar(&f.cdp, "cdp", "", "observe the browser at this debugging `address`")
+	f.cdp.add(c)
 	flags.StringVar(&f.Page, "page", "", "with --cdp, the tab with this `text` in its address or title")
 	flags.Var((*duration)(&f.Since), "since", "the daemon's history of this last while, such as 10m")
 	flags.StringVar(&f.session, "session", "", "a recorded session's `ID`, judged offline")
@@ -124,7 +124,7 @@ func (f *verifyFlags) verify(ctx context.Context, out *output, home daemon.Home)
 	if f.url != "" {
 		return host.VerifyURL(ctx, f.url, f.Verification, out.progress)
 	}
-	return host.VerifyCDP(ctx, f.cdp, f.Verification, out.progress)
+	return host.VerifyCDP(ctx, f.CDP, f.Verification, out.progress)
 }
 
 // importHAR stores a HAR as a session, and judges it if there are criteria.

@@ -30,7 +30,11 @@ func coverageWatch(t *testing.T, browser *witness.Browser, terms daemon.Terms, w
 	defer stop()
 	watching.Go(func() {
 		defer begin()
-		outcome, err = host.VerifyCDP(ctx, browser.URL, daemon.Verification{Terms: terms, Watch: testkit.Patience}, func(daemon.Progress) { begin() })
+		outcome, err = host.VerifyCDP(ctx, browser.URL, daemon.Verification{Terms: terms, Watch: testkit.Patience}, func(p daemon.Progress) {
+			if p.Result != nil {
+				begin()
+			}
+		})
 	})
 	<-attached.Done()
 	work()
@@ -85,7 +89,9 @@ message.tick = { event = "tick", count = 1 }
 	host, err := daemon.Embed(testkit.Home(t))
 	testkit.Must(t, err)
 	defer host.Close()
-	outcome, err := host.VerifyCDP(t.Context(), browser.URL, daemon.Verification{Terms: testkit.Terms(bothTabs, site.url)}, func(daemon.Progress) {})
+	everyTab := testkit.Terms(bothTabs, site.url)
+	everyTab.AllTabs = true
+	outcome, err := host.VerifyCDP(t.Context(), browser.URL, daemon.Verification{Terms: everyTab}, func(daemon.Progress) {})
 	testkit.Must(t, err)
 	receipt = testkit.Receipt(t, outcome)
 	shown, silent := map[string]bool{}, false

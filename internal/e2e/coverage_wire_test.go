@@ -129,14 +129,17 @@ func (w *coverageWire) expectPassive(t *testing.T) {
 	methods := map[string]bool{}
 	for _, m := range w.sent {
 		methods[m.Method] = true
+		if m.Method == "Browser.setDownloadBehavior" && !strings.Contains(string(m.Params), `"browserContextId":`) {
+			t.Errorf("the observer set how the agent's downloads are saved: %s", m.Params)
+		}
 		if m.Method == "Runtime.evaluate" && !strings.Contains(string(m.Params), `"uniqueContextId":`) {
 			t.Errorf("the observer ran a script in the page's own world: %s", m.Params)
 		}
 	}
 	coverageEqual(t, "methods that the observer sent", []string{
-		"Browser.getVersion", "Inspector.enable", "Log.enable", "Network.enable", "Network.getResponseBody",
+		"Browser.getVersion", "Browser.setDownloadBehavior", "Inspector.enable", "Log.enable", "Network.enable", "Network.getResponseBody",
 		"Page.addScriptToEvaluateOnNewDocument", "Page.captureScreenshot", "Page.enable",
 		"Runtime.addBinding", "Runtime.enable", "Runtime.evaluate", "Runtime.runIfWaitingForDebugger",
-		"Storage.getCookies", "Target.setAutoAttach",
+		"Storage.getCookies", "Target.createBrowserContext", "Target.disposeBrowserContext", "Target.setAutoAttach",
 	}, slices.Sorted(maps.Keys(methods)))
 }

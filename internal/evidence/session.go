@@ -124,6 +124,9 @@ type Gap struct {
 	// Origin and Tab narrow the reach, when set.
 	Origin string `json:"origin,omitempty"`
 	Tab    string `json:"tab,omitempty"`
+	// Except lists origins of which it hides nothing. Nearby means that it hides a write to another origin of their site.
+	Except []string `json:"except,omitempty"`
+	Nearby bool     `json:"nearby,omitzero"`
 	// Since is when it began; if zero, before the session did.
 	Since time.Time `json:"since,omitzero"`
 	// An Open gap lasts until a record with the same Key that is not Open. Any other ends at its record.

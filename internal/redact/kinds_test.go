@@ -25,7 +25,7 @@ var unredacted = slices.Concat(
 	// The policy and the configuration, which a receipt must give exactly.
 	strings.Fields(`Decision.Ask Decision.Check Question.Check Session.Accept Session.Policy Session.PolicyName Session.Tunnelled`),
 	// Methods, header names and origins, without which no check could match a request.
-	strings.Fields(`Console.Origin Doubt.Method Field.Name Gap.Origin Question.Method Request.Initiator Request.Method`),
+	strings.Fields(`Console.Origin Doubt.Method Field.Name Gap.Except Gap.Origin Question.Method Request.Initiator Request.Method`),
 	// Pixels.
 	[]string{"Screenshot.Image"},
 )

@@ -4,12 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net"
-	"net/url"
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"onlooker/daemon/internal/recorder"
@@ -33,6 +30,7 @@ type Keeper struct {
 	// mu is held while the browser is started, replaced or found to have gone. Records are written under it.
 	mu        sync.Mutex
 	browser   *witness.Browser
+	attached  *Attachment // in place of browser, if it is someone else's
 	unreserve func()
 	closed    bool
 	observer  atomic.Pointer[witness.Observer]
@@ -48,8 +46,11 @@ func (k *Keeper) Observer() *witness.Observer { return k.front().observer.Load()
 func (k *Keeper) Steer(ctx context.Context, input witness.Input) error {
 	k = k.front()
 	k.mu.Lock()
-	running := k.browser
+	running, attached := k.browser, k.attached
 	k.mu.Unlock()
+	if attached != nil {
+		return errors.New("this browser is not onlooker's; work in its own window")
+	}
 	if running == nil {
 		return witness.ErrNoPage
 	}
@@ -57,6 +58,7 @@ func (k *Keeper) Steer(ctx context.Context, input witness.Input) error {
 }
 
 // Ensure returns the station's browser, starting one if there is none or the last has gone.
+// Of someone else's browser it returns only the observer.
 func (k *Keeper) Ensure(ctx context.Context) (*witness.Browser, *witness.Observer, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -66,6 +68,12 @@ func (k *Keeper) Ensure(ctx context.Context) (*witness.Browser, *witness.Observe
 	if observer := k.observer.Load(); observer != nil {
 		observer.Sync(ctx) // this notices a browser that has just been closed
 		k.review()
+	}
+	if k.attached != nil {
+		if observer := k.observer.Load(); observer != nil {
+			return nil, observer, nil
+		}
+		return nil, nil, errLost
 	}
 	if k.browser != nil {
 		return k.browser, k.observer.Load(), nil
@@ -81,7 +89,7 @@ func (k *Keeper) Ensure(ctx context.Context) (*witness.Browser, *witness.Observe
 		err = k.signIn(ctx, *k.Options.Identity)
 	}
 	if err == nil {
-		err = k.Observe(ctx, launched.URL)
+		err = k.observe(ctx, launched.URL)
 	}
 	if err != nil {
 		k.drop()
@@ -109,11 +117,16 @@ func (k *Keeper) signIn(ctx context.Context, identity witness.Identity) error {
 	return driver.SignIn(ctx, identity)
 }
 
-// Observe attaches the observer to a browser. It may be someone else's, which is then neither restarted nor closed.
-func (k *Keeper) Observe(ctx context.Context, url string) error {
-	observer, err := witness.Observe(ctx, url, witness.ObserveOptions{
-		Sink: k.Recorder, Proxied: k.ProxyAddress != "", Screenshots: k.Launcher.Config().Screenshots,
-	})
+func (k *Keeper) observeOptions() witness.ObserveOptions {
+	return witness.ObserveOptions{Sink: k.Recorder, Proxied: k.ProxyAddress != "", Screenshots: k.Launcher.Config().Screenshots}
+}
+
+func (k *Keeper) observe(ctx context.Context, url string) error {
+	return k.keep(witness.Observe(ctx, url, k.observeOptions()))
+}
+
+// keep takes a new observer, and sees to it when its connection ends.
+func (k *Keeper) keep(observer *witness.Observer, err error) error {
 	if err != nil {
 		return err
 	}
@@ -131,10 +144,15 @@ func (k *Keeper) Observe(ctx context.Context, url string) error {
 // nothing to miss; if it has not, the time until the observer is back is a gap.
 func (k *Keeper) review() {
 	observer := k.observer.Load()
-	if observer == nil || observer.Connected() || k.browser == nil {
+	if observer == nil || observer.Connected() {
 		return
 	}
 	<-observer.Done()
+	if k.attached != nil {
+		k.observer.Store(nil)
+		k.noteLoss(observer)
+		return
+	}
 	gap := evidence.Gap{Reason: "the observer lost its connection to the browser",
 		Reach: evidence.InBrowser(), Since: observer.LastHeard()}
 	k.observer.Store(nil)
@@ -148,7 +166,7 @@ func (k *Keeper) review() {
 		return
 	case <-time.After(grace):
 	}
-	if err := k.Observe(context.Background(), k.browser.URL); err != nil {
+	if err := k.observe(context.Background(), k.browser.URL); err != nil {
 		k.drop()
 	}
 	k.Recorder.Gap(gap)
@@ -162,12 +180,7 @@ func (k *Keeper) Watching(ctx context.Context) *witness.Observer {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.review()
-	observer := k.observer.Load()
-	if observer != nil && !observer.Connected() { // someone else's browser
-		<-observer.Done()
-		return nil
-	}
-	return observer
+	return k.observer.Load()
 }
 
 func (k *Keeper) drop() {
@@ -181,6 +194,9 @@ func (k *Keeper) drop() {
 	if observer != nil {
 		observer.Close()
 	}
+	if k.attached != nil {
+		k.attached.Remote.Close()
+	}
 }
 
 // Close ends the browser for good.
@@ -189,34 +205,4 @@ func (k *Keeper) Close() {
 	defer k.mu.Unlock()
 	k.closed = true
 	k.drop()
-}
-
-// NoteIfOutlived records a gap if someone else's browser has outlived our connection to it.
-func (k *Keeper) NoteIfOutlived(endpoint string) {
-	observer := k.observer.Load()
-	if observer.Connected() {
-		return
-	}
-	<-observer.Done()
-	if !stopsListening(endpoint) {
-		k.Recorder.Gap(evidence.Gap{Open: true, Reach: evidence.Everything(), Since: observer.LastHeard(),
-			Reason: "the connection to the browser was lost, and the browser may have gone on"})
-	}
-}
-
-// stopsListening reports whether an endpoint refuses connections within exitGrace.
-func stopsListening(endpoint string) bool {
-	address, err := url.Parse(endpoint)
-	if err != nil || address.Port() == "" {
-		return false
-	}
-	const interval = 100 * time.Millisecond
-	for began := time.Now(); time.Since(began) < exitGrace; time.Sleep(interval) {
-		if conn, err := net.DialTimeout("tcp", address.Host, exitGrace); err == nil {
-			_ = conn.Close()
-		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			return true
-		}
-	}
-	return false
 }
