@@ -37,6 +37,7 @@ const launchers = {
   "Selenium, by Selenium Manager": node("selenium.js"),
   "Selenium for Python, its own executable": python("with_selenium.py", "./wrapper"),
   "browser-use, a scripted model": python("with_browser_use.py"),
+  "browser-use, connecting instead": python("with_browser_use.py", "--connect"),
 };
 
 for (const [name, command] of Object.entries(launchers)) {
