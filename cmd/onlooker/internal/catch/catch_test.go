@@ -26,6 +26,7 @@ func TestOnlyAChromiumIsCaught(t *testing.T) {
 	for command, want := range map[string]bool{
 		"/opt/google/chrome/chrome --remote-debugging-pipe":                 true,
 		"./wrapper --remote-debugging-port=0 --no-first-run":                true,
+		"./chrome_agent.py --remote-debugging-port=9222":                    false,
 		"/usr/bin/firefox --profile p --remote-debugging-port=0":            false,
 		"/app/electron --inspect=0 --remote-debugging-port=0":               false,
 		"docker run image chrome --remote-debugging-port=0 --no-first-run":  false,

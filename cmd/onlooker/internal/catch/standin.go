@@ -31,8 +31,9 @@ type StandIn struct {
 }
 
 var (
-	chromiumName = regexp.MustCompile(`(?i)chrom(e|ium)|headless.shell|edge|brave`)
-	driverName   = regexp.MustCompile(`chromedriver[^/]*$`)
+	chromiumName = regexp.MustCompile(`(?i)^((google|microsoft)[- ])?(chrome|chromium|(ms)?edge|brave)` +
+		`([- ](browser|stable|beta|dev|unstable|canary|for testing))?$|headless[-_]shell$`)
+	driverName = regexp.MustCompile(`chromedriver[^/]*$`)
 )
 
 // Run returns when the browser has gone. If the program is not a Chromium that is about to be driven,
