@@ -80,3 +80,12 @@ test("Python still runs the user's own sitecustomize", async () => {
   const { stdout, output } = await run(home, "onlooker", "run", "--", "python3", "-c", "import sitecustomize as s; print(s.MARK)");
   assert.equal(stdout, "the user s\n", output);
 });
+
+test("a browser that is not caught ends as a gap", async () => {
+  using home = temporaryHome();
+  await using app = await serveNote({ stores: true });
+  writeWrapper(home);
+  const flags = "--headless --no-sandbox --user-data-dir=other --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'";
+  const { stdout, output } = await watch(home, app.url, "sh", "-c", `./wrapper ${flags} --dump-dom ${app.url}`);
+  assert.match(JSON.parse(stdout).gaps[0].reason, process.platform === "linux" ? /observer did not see/ : /blind/, output);
+});

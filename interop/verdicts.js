@@ -43,7 +43,7 @@ export function watch(home, url, ...command) {
  * Requires a verdict of a run and of its receipt, and that the tool itself ended well.
  * @param {Home} home
  * @param {Ran} ran
- * @param {(typeof cases)[number]["want"]} want
+ * @param {{ status: number, verdict: string, unmet: string[], gaps: unknown[] }} want
  */
 export async function assertVerdict(home, { status, stdout, output }, want) {
   assert.ok(stdout, output);

@@ -59,8 +59,8 @@ func (s StandIn) Run(arguments []string) error {
 // flagValue returns what follows a prefix in the last argument that has it.
 func flagValue(arguments []string, prefix string) (value string, found bool) {
 	for _, argument := range slices.Backward(arguments) {
-		if value, found = strings.CutPrefix(argument, prefix); found {
-			return value, true
+		if rest, ok := strings.CutPrefix(argument, prefix); ok {
+			return rest, true
 		}
 	}
 	return "", false
