@@ -5,7 +5,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 TOOLS := $(CURDIR)/.tools
 UV := $(TOOLS)/uv-$(UV_VERSION)/bin/uv
 
-.PHONY: build demo install dist bench soak test interop lint browser test-tools clean
+.PHONY: build demo install dist bench soak test interop lint lint-js lint-python browser test-tools clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags "-X onlooker/daemon.Version=$(VERSION)" -o bin/onlooker ./cmd/onlooker
@@ -31,9 +31,10 @@ test: browser test-tools
 	RAPID_SEED=1 go test -race -p 1 -timeout 10m ./...
 
 # Drives the real agent tools, on the Node.js that is installed with them.
-interop: build browser interop/node_modules interop/.venv interop/.venv-sdk
+interop: build browser interop/node_modules interop/.venv interop/.venv-sdk | $(UV)
 	@scripts/install-packages chromedriver:chromium-driver
-	CHROMEDRIVER="$$(command -v chromedriver)" interop/node_modules/.bin/node --test --test-concurrency=1 --test-reporter=spec interop/*.test.js
+	CHROMEDRIVER="$$(command -v chromedriver)" UV=$(UV) \
+		interop/node_modules/.bin/node --test --test-concurrency=1 --test-reporter=spec interop/*.test.js
 
 # No tool's install script runs, so none downloads a browser. That of node only picks this platform's package.
 interop/node_modules: interop/package.json
@@ -48,10 +49,10 @@ interop/.venv-sdk: interop/requirements-sdk.txt | $(UV)
 	$(python-environment)
 
 # Makes the target an environment that holds the requirements in its first prerequisite.
+# One that is only half made is removed, or it would count as up to date.
 define python-environment
 $(UV) venv --quiet --clear --no-project --no-python-downloads $@
-$(UV) pip install --quiet --python $@ --requirements $<
-@touch $@
+$(UV) pip install --quiet --python $@ --requirements $< || { rm -rf $@; exit 1; }
 endef
 
 $(UV):
@@ -60,13 +61,26 @@ $(UV):
 	python3 -m venv $(TOOLS)/uv-$(UV_VERSION)
 	$(TOOLS)/uv-$(UV_VERSION)/bin/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
 
-lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT) node_modules
+lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT) lint-js lint-python
 	$< run ./...
 	cd bench/speed && $< run ./...
 	GOOS=darwin go vet ./...
+
+lint-js: node_modules
 	npx --no-install tsc
 	npx --no-install tsc -p cmd/onlooker/internal/dashboard
 	npx --no-install tsc -p tsconfig.node.json
+	rm -rf $(TOOLS)/types && npx --no-install tsc -p sdk/js --outDir $(TOOLS)/types
+	@diff -r $(TOOLS)/types sdk/js/types || { echo "sdk/js/types is out of date; run npx tsc -p sdk/js" >&2; exit 1; }
+
+lint-python: $(TOOLS)/python
+	$</bin/ruff check --quiet
+	$</bin/ruff format --quiet --diff
+	$</bin/mypy
+
+$(TOOLS)/python: requirements-lint.txt interop/requirements-sdk.txt | $(UV)
+	$(python-environment)
+	$(UV) pip install --quiet --python $@ --no-deps --requirements interop/requirements-sdk.txt || { rm -rf $@; exit 1; }
 
 browser:
 	@scripts/install-browser
