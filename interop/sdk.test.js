@@ -129,7 +129,7 @@ for (const [language, script] of Object.entries(sessions)) {
     const faults = [
       [{ ONLOOKER_BIN: inProject("absent") }, /OnlookerError: the onlooker binary ".*absent" cannot be run.*ONLOOKER_BIN/],
       [{ ONLOOKER_BIN: "false" }, /OnlookerError: "false hold" ended with status 1 and no answer/],
-      [{ POLICY: "bad.toml" }, /OnlookerError: .*bad\.toml:2/],
+      [{ POLICY: "bad.toml" }, /OnlookerError: [^]*bad\.toml:2:2: unknown key/],
       [{ POLICY: "absent.toml" }, /OnlookerError: .*absent\.toml/],
     ];
     for (const [env, message] of faults) {
