@@ -1,9 +1,11 @@
 GOLANGCI_LINT := v2.15.0
+UV_VERSION := 0.13.15
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' daemon/home.go)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 TOOLS := $(CURDIR)/.tools
+UV := $(TOOLS)/uv-$(UV_VERSION)/bin/uv
 
-.PHONY: build demo install dist bench soak test interop lint browser test-tools clean
+.PHONY: build demo install dist bench soak test interop lint lint-js lint-python browser test-tools clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags "-X onlooker/daemon.Version=$(VERSION)" -o bin/onlooker ./cmd/onlooker
@@ -29,9 +31,10 @@ test: browser test-tools
 	RAPID_SEED=1 go test -race -p 1 -timeout 10m ./...
 
 # Drives the real agent tools, on the Node.js that is installed with them.
-interop: build browser interop/node_modules
+interop: build browser interop/node_modules interop/.venv interop/.venv-sdk | $(UV)
 	@scripts/install-packages chromedriver:chromium-driver
-	CHROMEDRIVER="$$(command -v chromedriver)" interop/node_modules/.bin/node --test --test-reporter=spec interop/interop.test.js
+	CHROMEDRIVER="$$(command -v chromedriver)" UV=$(UV) \
+		interop/node_modules/.bin/node --test --test-concurrency=1 --test-reporter=spec interop/*.test.js
 
 # No tool's install script runs, so none downloads a browser. That of node only picks this platform's package.
 interop/node_modules: interop/package.json
@@ -39,13 +42,45 @@ interop/node_modules: interop/package.json
 	cd interop && npm rebuild --loglevel=error --no-update-notifier node
 	@touch $@
 
-lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT) node_modules
+interop/.venv: interop/requirements.txt | $(UV)
+	$(python-environment)
+
+interop/.venv-sdk: interop/requirements-sdk.txt | $(UV)
+	$(python-environment)
+
+# Makes the target an environment that holds the requirements in its first prerequisite.
+# One that is only half made is removed, or it would count as up to date.
+define python-environment
+$(UV) venv --quiet --clear --no-project --no-python-downloads $@
+$(UV) pip install --quiet --python $@ --requirements $< || { rm -rf $@; exit 1; }
+endef
+
+$(UV):
+	@scripts/install-packages python3:python3
+	@python3 -c 'import ensurepip' 2>/dev/null || scripts/install-packages python3-venv:python3-venv
+	python3 -m venv $(TOOLS)/uv-$(UV_VERSION)
+	$(TOOLS)/uv-$(UV_VERSION)/bin/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
+
+lint: $(TOOLS)/golangci-lint-$(GOLANGCI_LINT) lint-js lint-python
 	$< run ./...
 	cd bench/speed && $< run ./...
 	GOOS=darwin go vet ./...
+
+lint-js: node_modules
 	npx --no-install tsc
 	npx --no-install tsc -p cmd/onlooker/internal/dashboard
 	npx --no-install tsc -p tsconfig.node.json
+	rm -rf $(TOOLS)/types && npx --no-install tsc -p sdk/js --outDir $(TOOLS)/types
+	@diff -r $(TOOLS)/types sdk/js/types || { echo "sdk/js/types is out of date; run npx tsc -p sdk/js" >&2; exit 1; }
+
+lint-python: $(TOOLS)/python
+	$</bin/ruff check --quiet
+	$</bin/ruff format --quiet --diff
+	$</bin/mypy
+
+$(TOOLS)/python: requirements-lint.txt interop/requirements-sdk.txt | $(UV)
+	$(python-environment)
+	$(UV) pip install --quiet --python $@ --no-deps --requirements interop/requirements-sdk.txt || { rm -rf $@; exit 1; }
 
 browser:
 	@scripts/install-browser
@@ -66,4 +101,4 @@ node_modules: package.json
 	@touch $@
 
 clean:
-	rm -rf bin dist node_modules interop/node_modules $(TOOLS)
+	rm -rf bin dist node_modules interop/node_modules interop/.venv interop/.venv-sdk $(TOOLS)

@@ -30,6 +30,10 @@ func agentMain() {
 			fmt.Println("The request is marked ready.")
 		case "reset":
 			err = resetDesk(ctx)
+		case "launch-by-port":
+			err = launchByPort(ctx)
+		case "launch-by-pipe":
+			err = launchByPipe()
 		case "crash":
 			err = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		case "kill-browser":

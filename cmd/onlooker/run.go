@@ -18,8 +18,8 @@ func runCommand(out *output) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "run [--policy FILE] -- COMMAND...",
 		Short: "Run an agent in a fresh watched browser, judge it, and write a receipt",
-		Long: `Starts a fresh browser behind the proxy, runs the agent's command with ONLOOKER_CDP_URL pointing
-at it, then judges. The agent's own exit status is recorded and decides nothing.
+		Long: `Runs the agent's command, watches each Chromium that it launches, then judges. An agent may also
+connect to the fresh browser at ONLOOKER_CDP_URL. Its own exit status is recorded and decides nothing.
 
 With no policy it only records, and exits as the command did.`,
 		Example: "  onlooker run --policy order.toml --var base=http://127.0.0.1:8080 -- node my-agent.js",
@@ -30,9 +30,11 @@ With no policy it only records, and exits as the command did.`,
 	c.Flags().SetInterspersed(false)
 	flags.add(c)
 	flags.addBrowser(c)
+	flags.cdp.add(c)
 	flags.addChanges(c)
 	c.Flags().StringVar(&flags.fault, "fault", "",
 		"make one write go wrong, as `KIND[:CHECK]`: lose-write, fail-write or lose-answer")
+	c.Flags().BoolVar(&flags.noCatch, "no-catch", false, "leave alone the browsers that the agent launches itself")
 	c.Flags().BoolVar(&ui, "ui", false, "serve the dashboard for this run, and open it")
 	return c
 }
@@ -49,7 +51,8 @@ func runAgent(c *cobra.Command, out *output, home daemon.Home, flags *termFlags,
 		return err
 	}
 	needsPerson := pinned != nil && pinned.NeedsPerson()
-	outcome, ended, err := job{command: command, terms: terms, ui: ui, needsPerson: needsPerson}.watch(c.Context(), out, home)
+	work := job{command: command, terms: terms, ui: ui, needsPerson: needsPerson, noCatch: flags.noCatch}
+	outcome, ended, err := work.watch(c.Context(), out, home)
 	if err != nil {
 		return err
 	}
@@ -72,6 +75,8 @@ type job struct {
 	terms   daemon.Terms
 	// ui opens the dashboard, and needsPerson only serves it.
 	ui, needsPerson bool
+	// noCatch leaves alone the browsers that the agent launches itself.
+	noCatch bool
 }
 
 // watch runs the agent in a fresh browser, and judges what it did.
@@ -101,7 +106,11 @@ func (j job) watch(ctx context.Context, out *output, home daemon.Home) (*daemon.
 		openInBrowser(address)
 	}
 
-	ended, startErr := supervise(agentProcess(out, j.command, run.Session, run.Endpoints), signals)
+	agent := agentProcess(out, j.command, run.Session, run.Endpoints)
+	if !j.noCatch && run.ProxyURL != "" { // a run without a proxy watches a browser that is somewhere else
+		defer catchBrowsers(out, home, run, agent)()
+	}
+	ended, startErr := supervise(agent, signals)
 	// The agent's processes are ended only after judging, since one of them may be the server that is read back.
 	defer ended.clearUp()
 	if startErr != nil {

@@ -4,12 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net"
-	"net/url"
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"onlooker/daemon/internal/recorder"
@@ -33,19 +30,27 @@ type Keeper struct {
 	// mu is held while the browser is started, replaced or found to have gone. Records are written under it.
 	mu        sync.Mutex
 	browser   *witness.Browser
+	attached  *Attachment // in place of browser, if it is someone else's
 	unreserve func()
 	closed    bool
 	observer  atomic.Pointer[witness.Observer]
+
+	guests    guests
+	guestName string // tells a guest's keeper from the others; empty for the station's own
 }
 
-// Observer returns the observer without waiting. It may be nil, or have lost its connection.
-func (k *Keeper) Observer() *witness.Observer { return k.observer.Load() }
+// Observer returns the observer of the browser in front, without waiting. It may be nil, or have lost its connection.
+func (k *Keeper) Observer() *witness.Observer { return k.front().observer.Load() }
 
 // Steer passes a person's input to the browser. It starts none.
 func (k *Keeper) Steer(ctx context.Context, input witness.Input) error {
+	k = k.front()
 	k.mu.Lock()
-	running := k.browser
+	running, attached := k.browser, k.attached
 	k.mu.Unlock()
+	if attached != nil {
+		return errors.New("this browser is not onlooker's; work in its own window")
+	}
 	if running == nil {
 		return witness.ErrNoPage
 	}
@@ -53,6 +58,7 @@ func (k *Keeper) Steer(ctx context.Context, input witness.Input) error {
 }
 
 // Ensure returns the station's browser, starting one if there is none or the last has gone.
+// Of someone else's browser it returns only the observer.
 func (k *Keeper) Ensure(ctx context.Context) (*witness.Browser, *witness.Observer, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -63,6 +69,12 @@ func (k *Keeper) Ensure(ctx context.Context) (*witness.Browser, *witness.Observe
 		observer.Sync(ctx) // this notices a browser that has just been closed
 		k.review()
 	}
+	if k.attached != nil {
+		if observer := k.observer.Load(); observer != nil {
+			return nil, observer, nil
+		}
+		return nil, nil, errLost
+	}
 	if k.browser != nil {
 		return k.browser, k.observer.Load(), nil
 	}
@@ -72,12 +84,12 @@ func (k *Keeper) Ensure(ctx context.Context) (*witness.Browser, *witness.Observe
 	}
 	k.browser, k.unreserve = launched, k.Launcher.Upstream.Reserve(launched.Port)
 	remains, _ := json.Marshal(launched.Remains)
-	_ = os.WriteFile(remainsFile(k.JournalDir), remains, 0o600) // it only helps after a crash
+	_ = os.WriteFile(remainsFile(k.JournalDir, k.guestName), remains, 0o600) // it only helps after a crash
 	if k.Options.Identity != nil {
 		err = k.signIn(ctx, *k.Options.Identity)
 	}
 	if err == nil {
-		err = k.Observe(ctx, launched.URL)
+		err = k.observe(ctx, launched.URL)
 	}
 	if err != nil {
 		k.drop()
@@ -105,11 +117,16 @@ func (k *Keeper) signIn(ctx context.Context, identity witness.Identity) error {
 	return driver.SignIn(ctx, identity)
 }
 
-// Observe attaches the observer to a browser. It may be someone else's, which is then neither restarted nor closed.
-func (k *Keeper) Observe(ctx context.Context, url string) error {
-	observer, err := witness.Observe(ctx, url, witness.ObserveOptions{
-		Sink: k.Recorder, Proxied: k.ProxyAddress != "", Screenshots: k.Launcher.Config().Screenshots,
-	})
+func (k *Keeper) observeOptions() witness.ObserveOptions {
+	return witness.ObserveOptions{Sink: k.Recorder, Proxied: k.ProxyAddress != "", Screenshots: k.Launcher.Config().Screenshots}
+}
+
+func (k *Keeper) observe(ctx context.Context, url string) error {
+	return k.keep(witness.Observe(ctx, url, k.observeOptions()))
+}
+
+// keep takes a new observer, and sees to it when its connection ends.
+func (k *Keeper) keep(observer *witness.Observer, err error) error {
 	if err != nil {
 		return err
 	}
@@ -127,20 +144,29 @@ func (k *Keeper) Observe(ctx context.Context, url string) error {
 // nothing to miss; if it has not, the time until the observer is back is a gap.
 func (k *Keeper) review() {
 	observer := k.observer.Load()
-	if observer == nil || observer.Connected() || k.browser == nil {
+	if observer == nil || observer.Connected() {
 		return
 	}
 	<-observer.Done()
+	if k.attached != nil {
+		k.observer.Store(nil)
+		k.noteLoss(observer)
+		return
+	}
 	gap := evidence.Gap{Reason: "the observer lost its connection to the browser",
 		Reach: evidence.InBrowser(), Since: observer.LastHeard()}
 	k.observer.Store(nil)
+	grace := exitGrace
+	if k.guestName != "" {
+		grace = guestExitGrace
+	}
 	select {
 	case <-k.browser.Exited():
 		k.drop()
 		return
-	case <-time.After(exitGrace):
+	case <-time.After(grace):
 	}
-	if err := k.Observe(context.Background(), k.browser.URL); err != nil {
+	if err := k.observe(context.Background(), k.browser.URL); err != nil {
 		k.drop()
 	}
 	k.Recorder.Gap(gap)
@@ -154,12 +180,7 @@ func (k *Keeper) Watching(ctx context.Context) *witness.Observer {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.review()
-	observer := k.observer.Load()
-	if observer != nil && !observer.Connected() { // someone else's browser
-		<-observer.Done()
-		return nil
-	}
-	return observer
+	return k.observer.Load()
 }
 
 func (k *Keeper) drop() {
@@ -167,11 +188,14 @@ func (k *Keeper) drop() {
 	if k.browser != nil {
 		k.browser.Close()
 		k.unreserve()
-		_ = os.Remove(remainsFile(k.JournalDir))
+		_ = os.Remove(remainsFile(k.JournalDir, k.guestName))
 		k.browser = nil
 	}
 	if observer != nil {
 		observer.Close()
+	}
+	if k.attached != nil {
+		k.attached.Remote.Close()
 	}
 }
 
@@ -181,34 +205,4 @@ func (k *Keeper) Close() {
 	defer k.mu.Unlock()
 	k.closed = true
 	k.drop()
-}
-
-// NoteIfOutlived records a gap if someone else's browser has outlived our connection to it.
-func (k *Keeper) NoteIfOutlived(endpoint string) {
-	observer := k.observer.Load()
-	if observer.Connected() {
-		return
-	}
-	<-observer.Done()
-	if !stopsListening(endpoint) {
-		k.Recorder.Gap(evidence.Gap{Open: true, Reach: evidence.Everything(), Since: observer.LastHeard(),
-			Reason: "the connection to the browser was lost, and the browser may have gone on"})
-	}
-}
-
-// stopsListening reports whether an endpoint refuses connections within exitGrace.
-func stopsListening(endpoint string) bool {
-	address, err := url.Parse(endpoint)
-	if err != nil || address.Port() == "" {
-		return false
-	}
-	const interval = 100 * time.Millisecond
-	for began := time.Now(); time.Since(began) < exitGrace; time.Sleep(interval) {
-		if conn, err := net.DialTimeout("tcp", address.Host, exitGrace); err == nil {
-			_ = conn.Close()
-		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			return true
-		}
-	}
-	return false
 }
