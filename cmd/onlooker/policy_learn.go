@@ -45,6 +45,7 @@ Exits 1, and says what to do, if no read shows the result, if the run cannot be 
 	c.Flags().StringArrayVar(&flags.vars, "var", nil, "set a variable of the policy that is there already, as `name=value`")
 	flags.addAllowCommands(c)
 	flags.addBrowser(c)
+	flags.addNoCatch(c)
 	return c
 }
 
@@ -64,6 +65,11 @@ type learner struct {
 	needsPerson bool
 }
 
+// job is one run of the agent under some terms.
+func (l *learner) job(terms daemon.Terms) job {
+	return job{command: l.command, terms: terms, needsPerson: l.needsPerson, noCatch: l.flags.noCatch}
+}
+
 // learned is what policy learn reports.
 type learned struct {
 	draft.Lesson
@@ -78,7 +84,7 @@ func (l *learner) learn(ctx context.Context) error {
 	if err := l.prepare(ctx); err != nil {
 		return err
 	}
-	outcome, ended, err := job{command: l.command, terms: l.terms, needsPerson: l.needsPerson}.watch(ctx, l.out, l.home)
+	outcome, ended, err := l.job(l.terms).watch(ctx, l.out, l.home)
 	if err != nil {
 		return err
 	}
@@ -223,7 +229,7 @@ func (l *learner) repeat(ctx context.Context, lesson *draft.Lesson, fault string
 	if fault != "" && lesson.Decisive != "" {
 		terms.Fault += ":" + lesson.Decisive
 	}
-	outcome, ended, err := job{command: l.command, terms: terms, needsPerson: l.needsPerson}.watch(ctx, l.out, l.home)
+	outcome, ended, err := l.job(terms).watch(ctx, l.out, l.home)
 	if err == nil && ended.code == exitInterrupted {
 		return nil, exitCode(exitInterrupted)
 	}

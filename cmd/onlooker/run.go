@@ -34,7 +34,7 @@ With no policy it only records, and exits as the command did.`,
 	flags.addChanges(c)
 	c.Flags().StringVar(&flags.fault, "fault", "",
 		"make one write go wrong, as `KIND[:CHECK]`: lose-write, fail-write or lose-answer")
-	c.Flags().BoolVar(&flags.noCatch, "no-catch", false, "leave alone the browsers that the agent launches itself")
+	flags.addNoCatch(c)
 	c.Flags().BoolVar(&ui, "ui", false, "serve the dashboard for this run, and open it")
 	return c
 }

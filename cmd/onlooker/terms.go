@@ -70,6 +70,10 @@ func (f *termFlags) addReceipt(c *cobra.Command) {
 	c.Flags().StringVar(&f.receipt, "receipt", "", "write the receipt to this `file`")
 }
 
+func (f *termFlags) addNoCatch(c *cobra.Command) {
+	c.Flags().BoolVar(&f.noCatch, "no-catch", false, "leave alone the browsers that the agent launches itself")
+}
+
 func (f *termFlags) addBrowser(c *cobra.Command) {
 	c.Flags().BoolVar(&f.headless, "headless", false, "open no window (the default where there is no display)")
 	c.Flags().StringVar(&f.storageState, "storage-state", "", "sign the browser in from a Playwright storage state `file`")

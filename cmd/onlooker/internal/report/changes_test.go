@@ -20,7 +20,7 @@ func TestChangesStayText(t *testing.T) {
 	}
 	var markdown strings.Builder
 	markdownChanges(&markdown, result)
-	terminal := Style{}.changes(result)
+	terminal := Style{}.Changes(result)
 	for text, parts := range map[string][]string{
 		terminal:          {`~ orders 4817  status  "Draft" → "Ready"`, `+ \x1b[2J|`, "xold → …", "2 of 3 reads unchanged", "the limit was"},
 		markdown.String(): {"| `/orders` | `orders 4817` | `status` | `\"Draft\"` | `\"Ready\"` |", "`\\x1b[2J\\|`", "the limit was"},
