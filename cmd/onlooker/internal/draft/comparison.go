@@ -29,7 +29,7 @@ type part struct {
 // isWorthComparing leaves out an unchanged part that holds no records. Text may hold them, unless a table does.
 func (p *part) isWorthComparing() bool {
 	hasTable := slices.ContainsFunc(p.source.Parts, func(other *facts.Comparison) bool { return other.Shape == facts.Table })
-	mayHoldRecords := p.Shape == facts.Lines && !hasTable
+	mayHoldRecords := !hasTable && len(p.source.After.Lines(p.Part)) > 0
 	return len(p.results) > 0 || p.holdsRecords() || mayHoldRecords
 }
 
@@ -176,7 +176,7 @@ func (r *run) comparison(p *part) readback {
 		name = word
 	}
 	rb := r.newReadback(p.source, name)
-	rb.showsResult = len(p.results) > 0
+	rb.showsResult, rb.seesTheRest = len(p.results) > 0, true
 	rb.lines = append(rb.lines, string(p.Shape)+" = "+r.vars.idsOnly().quote(p.where(), ""))
 	if p.Key != "" {
 		rb.lines = append(rb.lines, "key = "+policy.Quote(p.Key))

@@ -70,7 +70,7 @@ func (r *run) plan(rigours map[*facts.Source]rigour, taken names) *plan {
 	for _, d := range p.duties {
 		p.requests = append(p.requests, r.requestCheck(d))
 	}
-	p.others = slices.Concat(r.otherRecordsCheck(p.duties), r.messageChecks(p.shown.hasResult()), r.downloadChecks())
+	p.others = slices.Concat(r.otherRecordsCheck(p.duties), r.messageChecks(p.shown.seesAllOfResult()), r.downloadChecks())
 	if !r.hasTask() {
 		p.others = append(r.lookingChecks(), p.others...)
 	}

@@ -1,10 +1,12 @@
 package draft_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
 	"onlooker/cmd/onlooker/internal/draft"
+	"onlooker/internal/evidence"
 	"onlooker/internal/testkit/scripted"
 	"onlooker/policy"
 )
@@ -137,4 +139,26 @@ func TestARepeatShowsWhatElseVaries(t *testing.T) {
 		t.Fatal(err)
 	}
 	story{"", app, "", "stale repeated", `other_fields = ["json.signature"]`}.check(t, lesson.Text)
+}
+
+// A page whose socket stays open may always have more to come, so its readback must say when it has had enough.
+func TestARenderedPageIsReadOnceItsLastLineHasCome(t *testing.T) {
+	t.Parallel()
+	app := func(p *play) {
+		render := func(status string) {
+			nodes := `[{"d":0,"e":"body"},{"d":1,"e":"p"},{"d":2,"t":"Order 7: ` + status + `"},{"d":1,"e":"p"},{"d":2,"t":"Order 8: Draft"}]`
+			p.Add(evidence.Record{Read: &evidence.Read{
+				Of: "page", Purpose: evidence.ForSurvey, URL: scripted.Origin + "/", Landed: scripted.Origin + "/",
+				After: uint64(len(p.Records)), Status: http.StatusOK, Body: evidence.NewBody([]byte(nodes), "application/json"),
+				Doubts: []evidence.Doubt{{Kind: evidence.DoubtStream, URL: "ws://app.test/live"}},
+			}})
+		}
+		render("Draft")
+		socketApp(p)
+		render("Hello there")
+	}
+	lesson := learn(t, app, "")
+	if len(lesson.Shortfalls) > 0 || !strings.Contains(lesson.Text, `valid_if.text = "Order 8: Draft"`+"\nlines") {
+		t.Errorf("shortfalls %q\n%s", lesson.Shortfalls, lesson.Text)
+	}
 }

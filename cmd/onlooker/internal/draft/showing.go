@@ -9,6 +9,7 @@ import (
 	"onlooker/internal/evidence"
 	"onlooker/internal/facts"
 	"onlooker/internal/webtext"
+	"onlooker/policy"
 )
 
 // readback is one check of what a source shows.
@@ -17,6 +18,8 @@ type readback struct {
 	source *facts.Source
 	// showsResult means that it holds only because of the task. Any other says that something was left alone.
 	showsResult bool
+	// seesTheRest means that it also finds the rest of its part unchanged.
+	seesTheRest bool
 }
 
 // showing is all that the reads show of a run.
@@ -34,6 +37,11 @@ type showing struct {
 
 func (s *showing) hasResult() bool {
 	return slices.ContainsFunc(s.readbacks, func(rb readback) bool { return rb.showsResult })
+}
+
+// seesAllOfResult is false if the readbacks ask only for the new values, and would miss a change beside them.
+func (s *showing) seesAllOfResult() bool {
+	return slices.ContainsFunc(s.readbacks, func(rb readback) bool { return rb.showsResult && rb.seesTheRest })
 }
 
 // add compares a part. It passes over an unchanged one that says nothing new: a menu that every page has, or a
@@ -232,8 +240,29 @@ func (r *run) newReadback(source *facts.Source, what string) readback {
 	}
 	if source.Render {
 		rb.lines = append(rb.lines, "render = true")
+		if line := lastSteadyLine(source); line != "" {
+			rb.lines = append(rb.lines, "valid_if.text = "+policy.Quote(line))
+		}
 	}
 	return rb
+}
+
+// lastSteadyLine is the last line that a page had in every reading. A page that is built from what comes over
+// a socket has all of its data once it shows that.
+func lastSteadyLine(source *facts.Source) string {
+	body := facts.Part{Shape: facts.Lines, At: "body"}
+	missing := func(line string) bool {
+		return slices.ContainsFunc(source.Readings, func(r *facts.Reading) bool { return !slices.Contains(r.Lines(body), line) })
+	}
+	const mostTried = 20
+	lines := source.After.Lines(body)
+	for _, line := range slices.Backward(lines[max(0, len(lines)-mostTried):]) {
+		isPlainText := !strings.Contains(line, "[") && len(facts.BetweenTimes(line)) == 1
+		if isPlainText && !missing(line) {
+			return line
+		}
+	}
+	return ""
 }
 
 // browsersSources stand in for a survey. They are what the browser read after the task's last write, each beside
