@@ -1,18 +1,21 @@
 package proxy
 
 import (
+	"errors"
 	"io"
 
 	"github.com/gobwas/ws"
+
+	"onlooker/internal/evidence"
 )
 
 // sendUnlessWithheld passes a page's WebSocket messages on whole, apart from those that Options.Withhold names.
-// It returns when either side fails.
+// It returns when either side fails, or a message is too large to hold.
 func (x *exchange) sendUnlessWithheld(server io.Writer, page io.Reader) {
 	var frames []ws.Frame
 	var message []byte
 	for {
-		frame, err := ws.ReadFrame(page)
+		frame, err := readFrame(page, evidence.MaxBody-len(message))
 		if err != nil {
 			return
 		}
@@ -34,4 +37,17 @@ func (x *exchange) sendUnlessWithheld(server io.Writer, page io.Reader) {
 			}
 		}
 	}
+}
+
+func readFrame(page io.Reader, room int) (ws.Frame, error) {
+	header, err := ws.ReadHeader(page)
+	if err != nil {
+		return ws.Frame{}, err
+	}
+	if header.Length > int64(room) {
+		return ws.Frame{}, errors.New(evidence.TooLarge)
+	}
+	frame := ws.Frame{Header: header, Payload: make([]byte, header.Length)}
+	_, err = io.ReadFull(page, frame.Payload)
+	return frame, err
 }

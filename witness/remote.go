@@ -161,7 +161,7 @@ func (r *Remote) openLine(ctx context.Context, page target.ID) (*line, error) {
 	detach := func() {
 		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 		defer cancel()
-		_ = send(r.own, "", target.DetachFromTarget, target.DetachFromTargetParams{SessionID: browser.SessionID}).done(ctx)
+		_ = send(r.own, "", target.DetachFromTarget, target.DetachFromTargetParams(browser)).done(ctx)
 	}
 	if page == "" {
 		return r.shared.addLine(browser.SessionID, detach), nil

@@ -66,11 +66,12 @@ var routeNotes = map[evidence.Route]string{
 // ExchangeLine is a request's line with how it ended: POST /orders → 201.
 func (app Application) ExchangeLine(x *evidence.Exchange) string {
 	ending := "no answer"
-	if x.Response != nil {
+	switch {
+	case x.Response != nil:
 		ending = strconv.Itoa(x.Status())
-	} else if x.Request.Fault != "" && !x.ToServer() {
+	case x.Request.Fault != "" && !x.ToServer():
 		ending = "not forwarded"
-	} else if WasRefused(x) {
+	case WasRefused(x):
 		ending = "refused"
 	}
 	line := app.RequestLine(x) + " → " + ending
