@@ -17,7 +17,10 @@ const manualEnvironment = `
 	A key file to sign receipts with.
 
 **ONLOOKER_CDP_URL**
-	Set for the agent by run and env: the browser to connect to.
+	Set for the agent by run and env: a watched browser that it may connect to.
+
+**ONLOOKER_BROWSER**
+	Set for the agent by run: an executable that launches a watched browser.
 `
 
 // manualCommand writes the man pages from the commands' own help, so the two cannot drift apart.
