@@ -58,6 +58,8 @@ func RoleOf(name string) Role {
 	switch {
 	case isBrowsers[name], strings.HasPrefix(name, "sec-"):
 		return OfRequest
+	case name == "authorization": // it is on most requests, and the patterns below are slow to rule it in
+		return Token
 	case name == "accept-version", name == "accept-profile":
 		return OfAPI
 	}
