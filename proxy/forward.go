@@ -97,10 +97,12 @@ func (x *exchange) send(request *evidence.Request, scheme, host, target string) 
 	defer cancel(nil)
 	defer x.outlive(ctx, request, cancel)()
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	trace, isSafe := &httptrace.ClientTrace{Got1xxResponse: x.inform}, evidence.IsSafe(x.r.Method)
-	if !isSafe {
-		refuseSecondAttempt(trace, cancel)
+	trace := &httptrace.ClientTrace{Got1xxResponse: x.inform, GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	isSafe := evidence.IsSafe(x.r.Method)
+	if !isSafe { // two traces are joined by reflection, which a read is spared
+		once := &httptrace.ClientTrace{}
+		refuseSecondAttempt(once, cancel)
+		ctx = httptrace.WithClientTrace(ctx, once)
 	}
 	out := x.outbound(scheme, host, target).WithContext(httptrace.WithClientTrace(ctx, trace))
 	if x.Withhold != nil {
