@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"onlooker/cmd/onlooker/internal/demo"
+	"onlooker/internal/testkit"
 )
 
 // launchByPort does the desk's task in a browser that it launches, as Puppeteer would, and then kills.
@@ -41,8 +43,15 @@ func launchByPipe() error {
 	if err := errors.Join(err, otherErr, browser.Start(), theirAnswers.Close()); err != nil {
 		return err
 	}
-	fmt.Fprint(commands, `{"id":1,"method":"Target.getTargets"}`+"\x00")
-	answer, err := bufio.NewReader(answers).ReadString(0)
+	// The start page has no address until it has begun to load, so this asks until it has one.
+	reader, answer := bufio.NewReader(answers), ""
+	for deadline := time.Now().Add(testkit.Patience); err == nil && time.Now().Before(deadline); {
+		fmt.Fprint(commands, `{"id":1,"method":"Target.getTargets"}`+"\x00")
+		answer, err = reader.ReadString(0)
+		if strings.Contains(answer, `"url":"`+os.Getenv("DESK")) {
+			break
+		}
+	}
 	fmt.Println(strings.TrimSuffix(answer, "\x00"))
 	return errors.Join(err, commands.Close(), browser.Wait())
 }
